@@ -1,0 +1,49 @@
+"""Failures that a person can act on. Each becomes a problem document or a job's error."""
+
+
+class GlmserveError(Exception):
+    """`code` is stable; `detail` names the cause and the fix."""
+
+    status = 500
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class NotFound(GlmserveError):
+    status = 404
+
+
+class Conflict(GlmserveError):
+    status = 409
+
+
+class TooLarge(GlmserveError):
+    status = 413
+
+
+class InvalidInput(GlmserveError):
+    status = 422
+
+
+class FitFailed(GlmserveError):
+    """The spec was valid, but no model exists for it."""
+
+    status = 422
+
+
+class Busy(GlmserveError):
+    """Worth trying again later."""
+
+    status = 429
+
+
+class Unavailable(GlmserveError):
+    """The disk or the database can't take the request now."""
+
+    status = 503

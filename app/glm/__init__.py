@@ -1,0 +1,1 @@
+"""Families, penalties and solvers: arrays in, arrays out."""

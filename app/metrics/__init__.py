@@ -1,0 +1,1 @@
+"""Scores and curves: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The spec and every request, answer and stored document."""
