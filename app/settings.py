@@ -1,0 +1,87 @@
+"""Every setting. Each is read from the variable `GLMSERVE_<NAME>`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+MIB = 2**20
+GIB = 2**30
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split_commas)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Limits(BaseModel):
+    """What one request or job may take."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    max_upload_bytes: PositiveInt = 2 * GIB
+    """The size of a file, both as sent and after decompression."""
+    max_columns: PositiveInt = 50_000
+    """The columns of a file."""
+    max_cell_length: PositiveInt = 100_000
+    """The characters of one cell."""
+    max_json_bytes: PositiveInt = 64 * MIB
+    """The size of a JSON request body."""
+    max_json_depth: PositiveInt = 32
+    """The nesting of a JSON request body."""
+    max_queued_jobs: PositiveInt = 1_000
+    """The jobs that are waiting or running."""
+    max_job_seconds: Seconds = 3_600
+    """The time that one job may run."""
+    max_job_memory_bytes: PositiveInt | None = None
+    """The memory of one training process. Unset: 80% of the machine's or the container's."""
+
+
+class Settings(BaseSettings, Limits):
+    """The settings include the limits, so they can be passed wherever `Limits` is asked for."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="GLMSERVE_",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    host: str = "127.0.0.1"
+    """The address to listen on. Anything but loopback needs a key."""
+    port: int = Field(8000, ge=0, le=65535)
+    """The port to listen on."""
+    data_dir: Path = Field(default_factory=lambda: user_data_path("glmserve"))
+    """Holds uploads in progress and, by default, the database and the tables."""
+    database_url: SecretStr | None = None
+    """A `postgresql://` address. Unset: SQLite in the data folder."""
+    tables_url: SecretStr | None = None
+    """A shared folder or an `s3://bucket/prefix` address. Unset: `tables` in the data folder."""
+
+    api_keys: Keys = []
+    """Keys with full access, separated by commas."""
+    predict_keys: Keys = []
+    """Keys that may only predict, separated by commas."""
+    api_key_file: Path | None = None
+    """A file that holds one more key with full access. It is made if it is absent."""
+
+    worker: bool = True
+    """Whether `glmserve serve` also runs jobs."""
+    job_slots: PositiveInt = 2
+    """The jobs that one worker runs at once, each in a process of its own."""
+    job_threads: PositiveInt | None = None
+    """The threads of one job. Unset: the cores that the process may use, within its CPU quota."""
+    worker_timeout_seconds: Seconds = 30
+    """How long a worker may be silent before its jobs go to another."""
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe messages that are logged."""
+    log_format: Literal["json", "text"] = "json"
+    """One JSON object a line, or plain text."""
