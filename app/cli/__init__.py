@@ -1,1 +1,22 @@
-"""The command line."""
+"""The command line. Anything slow to import is imported where it is used, to keep help quick."""
+
+import click
+
+from app.cli import operating
+from app.cli.failures import Program
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="glmserve")
+def main() -> None:
+    """Turn a CSV into a cross-validated, explainable linear model, and serve it.
+
+    \b
+    glmserve train houses.csv --target price --name prices
+    glmserve predict prices new-houses.csv
+    glmserve serve
+    """
+
+
+for command in (operating.serve,):
+    main.add_command(command)

@@ -1,0 +1,123 @@
+"""A flag for each field of a pydantic class, with the field's own type, default and help."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import click
+
+from app.cli.terminal import Json
+
+KeyPath = tuple[str, ...]
+_PLAIN_TYPES = {"integer": click.INT, "number": click.FLOAT, "string": click.STRING}
+
+
+class JsonValue(click.ParamType):  # type: ignore[type-arg]
+    name = "json"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Json:
+        for parse in (json.loads, float):  # float, because JSON has no `.5`
+            with suppress(ValueError, RecursionError):
+                return parse(value)
+        self.fail(f"{value!r} is not JSON.", param, ctx)
+
+
+class FieldFlag(click.Option):
+    """Named by the field's path: `--cv.folds` sets `{"cv": {"folds": ...}}`."""
+
+    def __init__(self, path: KeyPath, field: Json, short_name: KeyPath | None) -> None:
+        self.path = path
+        names = [f"--{_spelled(keys)}" for keys in (short_name, path) if keys]
+        forms = _forms(field)
+        if {form.get("type") for form in forms} == {"boolean"}:
+            names = [f"{name}/--no-{name[2:]}" for name in names]
+            behaviour: dict[str, Any] = {"default": None}
+        else:
+            behaviour = _value_behaviour(forms)
+        notes = [field.get("description", "")]
+        if behaviour.get("multiple"):
+            notes.append("Repeatable.")
+        if field.get("default") not in (None, [], {}):
+            notes.append(f"[default: {json.dumps(field['default']).strip(chr(34))}]")
+        super().__init__([*names, "__".join(path)], help=" ".join(notes).strip(), **behaviour)
+
+
+class FlagsCommand(click.Command):
+    """Passes its generated flags on as one nested document, the argument `fields`.
+
+    The flags are built on first use, so that other commands don't wait for pydantic.
+    """
+
+    def __init__(self, *, flags: Callable[[], list[FieldFlag]], **options: Any) -> None:
+        super().__init__(**options)
+        self._build_flags = flags
+
+    @cached_property
+    def _flags(self) -> list[FieldFlag]:
+        return self._build_flags()
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), *self._flags]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        fields: Json = {}
+        for flag in self._flags:
+            value = ctx.params.pop(str(flag.name))
+            if value is not None and value != ():
+                section = fields
+                for key in flag.path[:-1]:
+                    section = section.setdefault(key, {})
+                section[flag.path[-1]] = list(value) if flag.multiple else value
+        ctx.params["fields"] = fields
+        return super().invoke(ctx)
+
+
+def flags_for(schema: Json, leave_out: Sequence[str] = ()) -> list[FieldFlag]:
+    """The flags of a JSON schema. Secrets get none: other users can read a command line."""
+    return [
+        flag
+        for flag in _walk(schema["properties"], (), schema.get("$defs", {}))
+        if flag.path[0] not in leave_out
+    ]
+
+
+def merged(base: Json, overrides: Json) -> Json:
+    if not (isinstance(base, dict) and isinstance(overrides, dict)):
+        return overrides
+    return base | {key: merged(base.get(key), value) for key, value in overrides.items()}
+
+
+def _walk(fields: Json, path: KeyPath, definitions: Mapping[str, Json]) -> Iterator[FieldFlag]:
+    for position, (key, field) in enumerate(fields.items()):
+        first = _forms(field)[0]
+        if "$ref" in first:
+            section = definitions[first["$ref"].rpartition("/")[2]]
+            yield from _walk(section["properties"], (*path, key), definitions)
+        elif not first.get("items", first).get("writeOnly"):
+            # A section that opens with a choice is known by it: `--penalty lasso`.
+            leads = bool(path) and position == 0 and "enum" in first
+            yield FieldFlag((*path, key), field, short_name=path if leads else None)
+
+
+def _forms(field: Json) -> list[Json]:
+    return [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
+
+
+def _value_behaviour(forms: list[Json]) -> dict[str, Any]:
+    first = forms[0]
+    if all("enum" in form or "const" in form for form in forms):
+        choices = [value for form in forms for value in form.get("enum") or [form["const"]]]
+        return {"type": click.Choice(choices)}
+    if any(form.get("type") == "string" for form in forms):
+        return {"type": click.STRING, "metavar": "PATH" if first.get("format") == "path" else None}
+    if len(forms) == 1 and first.get("type") in _PLAIN_TYPES:
+        return {"type": _PLAIN_TYPES[first["type"]]}
+    if len(forms) == 1 and first.get("items", {}).get("type") == "string":
+        return {"type": click.STRING, "multiple": True}
+    return {"type": JsonValue()}
+
+
+def _spelled(path: KeyPath) -> str:
+    return ".".join(path).replace("_", "-")
