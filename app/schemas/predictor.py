@@ -51,6 +51,7 @@ class Curve(Strict):
 class Lookup(Strict):
     """A value for each key: a category's level, a number used as a code, or a part of a date.
 
+    A category's keys are among its `levels`, spelled the same.
     month is 1 to 12, weekday 0 (Monday) to 6, hour 0 to 23.
     """
 
@@ -91,8 +92,9 @@ class BackTransform(Strict):
 class ResidualQuantiles(Strict):
     """Out-of-fold residuals, summarised for conformal intervals."""
 
-    count: int = Field(ge=1)
-    values: list[float]
+    count: int = Field(ge=1, le=2**53)
+    values: list[float] = Field(min_length=1)
+    """Ascending: the residuals at evenly spaced ranks from 1 to `count`."""
 
 
 class Predictor(Strict):
@@ -102,7 +104,7 @@ class Predictor(Strict):
     family: FamilyName
     tweedie_power: float | None = None
     inputs: list[Input]
-    """The columns that the terms use, and the offset or exposure column."""
+    """The columns that the model was trained with, the offset and exposure columns included."""
     outputs: list[LinearPredictor] = Field(min_length=1)
     """One, or one a class for multinomial. A binomial's is the log odds of `positive_class`."""
     classes: list[Label] | None = None
@@ -111,5 +113,8 @@ class Predictor(Strict):
     threshold: float = Field(0.5, ge=0, le=1)
     offset_column: str | None = None
     exposure_column: str | None = None
+    mean_offset: float = 0.0
+    mean_log_exposure: float = 0.0
+    """Means over the training rows. Only explanations use them."""
     back_transform: BackTransform | None = None
     residuals: ResidualQuantiles | None = None
