@@ -2,23 +2,39 @@
 
 from dataclasses import dataclass
 
-from app.arrays import Bools, Floats, Ints
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.errors import InvalidInput
+from app.features.unusable import find_unusable
 from app.schemas.common import FamilyName, Label, Notice
 from app.schemas.model import Exclusion
 from app.schemas.spec import Spec
-from app.table import Table
+from app.table import Column, Table
+from app.training.checks import CLASSIFIERS, check_options
+from app.training.columns import check_features, left_out_by_spec
+from app.training.folds import Folds, make_folds
+from app.training.refusals import column_named, counted, listed
+from app.training.roles import (
+    role_columns,
+    row_offsets,
+    row_weights,
+    rows_in_use,
+    unusable_with_gaps,
+)
+from app.training.split import split_rows
+from app.training.target import (
+    Classes,
+    check_range,
+    choose_family,
+    choose_positive,
+    find_classes,
+    one_value,
+)
 
+__all__ = ["Folds", "Plan", "make_plan"]
 
-@dataclass(frozen=True)
-class Folds:
-    """The training rows cut into segments. Each fold is validated on one of them."""
-
-    segment: Ints
-    """For each training row, in the order of `Plan.train`. No segment is empty."""
-    trains_on: Bools
-    """(folds, segments)"""
-    validates_on: Ints
-    """(folds,)"""
+DEFAULT_TWEEDIE_POWER = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,3 +61,111 @@ class Plan:
     """One a repeat. Empty when the rows are too few for folds and nothing is to be chosen."""
     excluded: list[Exclusion]
     warnings: list[Notice]
+
+
+def make_plan(table: Table, spec: Spec) -> Plan:
+    """Raises InvalidInput for a spec that can't work on this table."""
+    if spec.target is None:
+        raise InvalidInput(
+            "target_required",
+            f"target: name the column to predict, one of {listed(list(table.columns))}.",
+        )
+    target = column_named(table, spec.target, "target")
+    roles = role_columns(table, spec)
+    reasons = left_out_by_spec(table, spec, roles)
+
+    complete = None
+    if spec.features.on_missing == "drop_rows":
+        reasons |= unusable_with_gaps(_to_screen(table, spec, reasons), target)
+        complete = [column for column in table if column.name not in reasons]
+    rows, warnings = rows_in_use(target, roles, complete)
+
+    family, family_warnings = choose_family(target, rows, spec)
+    warnings += family_warnings
+    check_options(spec, family)
+    weights, offset = row_weights(roles, rows), row_offsets(roles, rows)
+    classes = find_classes(target, rows, family) if family in CLASSIFIERS else None
+    if classes is None:
+        check_range(target, rows, family, spec)
+
+    train, test = split_rows(table, rows, classes.codes[rows] if classes else None, spec.split)
+    _check_target_varies(target, train)
+    reasons |= find_unusable(_to_screen(table, spec, reasons), train)
+    features = [name for name in table.columns if name not in reasons and name != target.name]
+    check_features(table, spec, features, reasons)
+
+    y, positive_class, strata, essential = target.values, None, None, None
+    if classes:
+        classes, test, class_warnings = _drop_untrained(classes, target, train, test)
+        warnings += class_warnings
+        y, positive_class, weights = _code_classes(classes, train, weights, family, spec)
+        strata = essential = classes.codes[train]
+    elif family in ("poisson", "tweedie"):
+        essential = np.where(y[train] > 0, 0, -1)
+    folds, fold_warnings = make_folds(table, train, spec, strata, essential)
+
+    resolved: dict[str, object] = {"family": family, "positive_class": positive_class}
+    if family == "tweedie":
+        resolved["tweedie_power"] = spec.tweedie_power or DEFAULT_TWEEDIE_POWER
+    in_file_order = [name for name in table.columns if name in reasons] if reasons else []
+    return Plan(
+        spec=spec.model_copy(update=resolved),
+        table=table,
+        target=target.name,
+        family=family,
+        classes=classes.labels if classes else None,
+        positive_class=positive_class,
+        y=y,
+        weights=weights,
+        offset=offset,
+        features=features,
+        train=train,
+        test=test,
+        folds=folds,
+        excluded=[Exclusion(name=name, reason=reasons[name]) for name in in_file_order],
+        warnings=warnings + fold_warnings,
+    )
+
+
+def _to_screen(table: Table, spec: Spec, reasons: dict[str, str]) -> list[Column]:
+    """The columns that may still be left out automatically."""
+    settled = {spec.target, *reasons, *spec.features.keep, *(spec.features.include or [])}
+    return [column for name, column in table.columns.items() if name not in settled]
+
+
+def _check_target_varies(target: Column, train: Ints) -> None:
+    values = target.values[train]
+    if (values == values[0]).all():
+        fix = "Change split so that the training rows include other values."
+        raise one_value(target, train, "training row", fix)
+
+
+def _drop_untrained(
+    classes: Classes, target: Column, train: Ints, test: Ints
+) -> tuple[Classes, Ints, list[Notice]]:
+    """A model knows only the classes of its training rows."""
+    trained = np.bincount(classes.codes[train], minlength=len(classes.labels)) > 0
+    if trained.all():
+        return classes, test, []
+    scored = test[trained[classes.codes[test]]]
+    unseen = [label for label, known in zip(classes.labels, trained, strict=True) if not known]
+    detail = (
+        f"No training row has the class {listed(unseen)}, so the model never predicts it. "
+        f"The test scores leave out its {counted(len(test) - len(scored), 'row')}."
+    )
+    known_classes = find_classes(target, np.concatenate([train, scored]), "multinomial")
+    return known_classes, scored, [Notice(code="unseen_class", detail=detail, column=target.name)]
+
+
+def _code_classes(
+    classes: Classes, train: Ints, weights: Floats | None, family: FamilyName, spec: Spec
+) -> tuple[Floats, Label | None, Floats | None]:
+    """The plan's y, positive class and weights."""
+    totals = np.bincount(classes.codes[train], None if weights is None else weights[train]) * 1.0
+    if spec.class_weight == "balanced":
+        balance = (totals.mean() / totals)[classes.codes]
+        weights = balance if weights is None else weights * balance
+    if family == "multinomial":
+        return classes.codes.astype(float), None, weights
+    positive = choose_positive(classes.labels, totals, spec)
+    return (classes.codes == positive).astype(float), classes.labels[positive], weights
