@@ -7,6 +7,7 @@ from app.schemas.common import Answer, Problem
 from app.schemas.spec import Spec
 
 JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 
 
 class Progress(Answer):
@@ -37,3 +38,7 @@ class Job(Answer):
     timings: Timings
     spec: Spec
     created_at: datetime
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ACTIVE
