@@ -1,0 +1,59 @@
+"""A column of text, held as its distinct spellings so that each is read once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Ints
+from app.errors import TooLarge
+from app.ingest.values import shown
+from app.schemas.common import ColumnType, ValueFormat
+from app.table import GAP_CODE, Column
+
+
+def cell_too_long(place: str, limit: int) -> TooLarge:
+    return TooLarge(
+        "cell_too_long",
+        f"{place} has a cell of more than {limit:,} characters (max_cell_length). "
+        "Shorten it, or look for a quote that is never closed.",
+    )
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    written: pa.Array
+    """The distinct cells, as the file has them."""
+    spellings: pa.Array
+    """The same, trimmed."""
+    codes: Ints
+    """For each row, its position in `spellings`."""
+
+    @classmethod
+    def of(cls, name: str, text: pa.Array | pa.ChunkedArray, longest: int | None = None) -> "Cells":
+        encoded = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        written, codes = encoded.dictionary, encoded.indices
+        if codes.null_count:
+            codes = codes.cast(pa.int32()).fill_null(len(written))
+            written = pa.concat_arrays([written, pa.array([""], written.type)])
+        might_exceed = longest is not None and written.nbytes > longest
+        if longest and might_exceed and pc.max(pc.utf8_length(written)).as_py() > longest:
+            raise cell_too_long(f"Column {shown(name)}", longest)
+        return cls(name, written, pc.utf8_trim_whitespace(written), codes.to_numpy())
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.spellings))
+
+    def coded(
+        self, levels: Sequence[str], type: ColumnType, format: ValueFormat | None = None
+    ) -> Column:
+        """The column in which each spelling stands for its entry in `levels`; "" is a gap."""
+        ordered = sorted(set(levels) - {""})
+        position = {level: code for code, level in enumerate(ordered)} | {"": GAP_CODE}
+        recode = np.array([position[level] for level in levels], dtype=np.int32)
+        return Column(self.name, type, recode[self.codes], tuple(ordered), format)

@@ -1,0 +1,107 @@
+"""Cells read by a known type and format, singly or a column at a time."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from app.arrays import Floats
+from app.errors import InvalidInput
+from app.features.missing_tokens import is_missing_token
+from app.ingest.dates import DateReadings, date_readings
+from app.ingest.numbers import NumberReadings, read_number
+from app.schemas.common import ColumnType, ValueFormat
+from app.table import level_key
+
+_SHOWN_LENGTH = 60
+
+
+def shown(text: str) -> str:
+    """A name or a cell, fit for a message."""
+    return repr(text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}…")
+
+
+def listed(texts: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(map(shown, texts[:most])) + more
+
+
+@lru_cache(maxsize=256)
+def _declared(tokens: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(level_key, tokens))
+
+
+def is_declared_gap(text: str, format: ValueFormat) -> bool:
+    """True for an empty cell and for the format's own tokens: the gaps of a category."""
+    key = level_key(text)
+    return not key or key in _declared(tuple(format.missing_tokens))
+
+
+def is_gap(text: str, format: ValueFormat) -> bool:
+    """True for the gaps of a number or a date."""
+    return is_missing_token(text) or is_declared_gap(text, format)
+
+
+def gap_numbers(format: ValueFormat) -> list[float]:
+    """Tokens that are numbers match by value, so that -200 also covers -200,0."""
+    numbers = (read_number(token.strip(), format.decimal) for token in format.missing_tokens)
+    return [number for number in numbers if not math.isnan(number)]
+
+
+def blank_gap_numbers(values: Floats, format: ValueFormat) -> Floats:
+    if not format.missing_tokens:
+        return values
+    return np.where(np.isin(values, gap_numbers(format)), np.nan, values)
+
+
+def read_cell(text: str, type: ColumnType, format: ValueFormat) -> float:
+    """One number, or one date as days since 1970. NaN for a gap."""
+    text = text.strip()
+    if is_gap(text, format):
+        return math.nan
+    if type == "date":
+        day_first, month_first = date_readings(text)
+        readings = DateReadings(np.array([day_first]), np.array([month_first]))
+        value = float(readings.values(format.date_order)[0])
+    else:
+        value = read_number(text, format.decimal)
+    if math.isnan(value):
+        _refuse(text, type, format)
+    return math.nan if type == "number" and value in gap_numbers(format) else value
+
+
+def read_spellings(name: str, spellings: pa.Array, type: ColumnType, format: ValueFormat) -> Floats:
+    """`read_cell` for the trimmed spellings of the column `name`."""
+    if type == "date":
+        values = DateReadings.of(spellings).values(format.date_order)
+    else:
+        values = NumberReadings.of(spellings).values(format.decimal)
+    for text in spellings.filter(np.isnan(values)).to_pylist():
+        if not is_gap(text, format):
+            _refuse(text, type, format, f"Column {shown(name)}: ")
+    if type == "number":
+        return blank_gap_numbers(values, format)
+    if format.missing_tokens:
+        return np.where([is_gap(text, format) for text in spellings.to_pylist()], np.nan, values)
+    return values
+
+
+def _refuse(text: str, type: ColumnType, format: ValueFormat, place: str = "") -> NoReturn:
+    cell = place + shown(text)
+    if type != "date":
+        raise InvalidInput(
+            "invalid_value", f"{cell} is not a number. Correct it, or leave it empty for a gap."
+        )
+    if all(map(math.isnan, date_readings(text))):
+        raise InvalidInput("invalid_value", f"{cell} is not a date. Write it as YYYY-MM-DD.")
+    fault = (
+        f"is not a date in the order {format.date_order}"
+        if format.date_order
+        else "could have its day or its month first"
+    )
+    raise InvalidInput(
+        "ambiguous_date", f"{cell} {fault}. Write it as YYYY-MM-DD, or set date_order for a file."
+    )
