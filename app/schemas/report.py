@@ -3,7 +3,6 @@
 from typing import Literal, TypeAlias
 
 from app.schemas.common import Answer, Label, Notice
-from app.schemas.predictor import BackTransform
 
 Count: TypeAlias = int | float
 """A number of rows, or their total weight."""
@@ -167,18 +166,11 @@ class Tally(Answer):
     """Whether every probability is a cut, which makes every threshold exact."""
 
 
-class Baseline(Answer):
-    """The intercept-only model."""
-
-    intercepts: list[float]
-    back_transform: BackTransform | None = None
-
-
 class Evidence(Answer):
     """What a model keeps so as to report at any threshold, and on other rows."""
 
     report: Report
-    baseline: Baseline
+    baseline_intercepts: list[float]
     weight_column: str | None = None
     class_weights: list[float] | None = None
     """In the order of the classes."""
