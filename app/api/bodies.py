@@ -1,0 +1,95 @@
+"""Request bodies, refused before they can use more memory than the limits allow."""
+
+import codecs
+import re
+from typing import Any
+
+import orjson
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Message, Receive, Scope
+
+from app.errors import InvalidInput, TooLarge
+from app.settings import MIB, Limits
+
+FORM_BYTES = 2 * MIB
+"""The size of a body that holds only options: a spec, or a form of the pages."""
+PARSED_AT_ONCE_BYTES = 64 * 1024
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_STRING = re.compile(rb'"[^"]*"')
+
+
+def capped(scope: Scope, receive: Receive, limit: int, rule: str) -> Receive:
+    """Refuses a longer body: at the first read if its length is declared, else as it arrives."""
+    declared = next((int(value) for key, value in scope["headers"] if key == b"content-length"), 0)
+    received = 0
+
+    async def receive_capped() -> Message:
+        nonlocal received
+        if declared <= limit:
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= limit:
+                return message
+        stated = rule.format(limit=f"at most {limit:,} bytes")
+        raise TooLarge("body_too_large", f"The body is too large. {stated}")
+
+    return receive_capped
+
+
+async def read_body(request: Request, *, only_options: bool = False) -> bytes:
+    """The bytes of a JSON body, within its size limit."""
+    limits = request.app.state.services.settings
+    if only_options and limits.max_json_bytes > FORM_BYTES:
+        limit, rule = FORM_BYTES, "A spec or a set of options may have {limit}."
+    else:
+        limit, rule = limits.max_json_bytes, "JSON may have {limit} (GLMSERVE_MAX_JSON_BYTES)."
+    receive = capped(request.scope, request.receive, limit, rule)
+    return await Request(request.scope, receive).body()
+
+
+async def read_json(request: Request, *, only_options: bool = False) -> Any:
+    """The body as JSON, whatever its declared type: curl calls everything a form."""
+    limits = request.app.state.services.settings
+    body = await read_body(request, only_options=only_options)
+    if len(body) <= PARSED_AT_ONCE_BYTES:
+        return parse_json(body, limits)
+    return await run_in_threadpool(parse_json, body, limits)
+
+
+def parse_json(body: bytes, limits: Limits) -> Any:
+    """Strict JSON: NaN, infinities and lone surrogates are refused."""
+    if _nested_deeper(body, limits.max_json_depth):
+        detail = f"JSON may be nested {limits.max_json_depth} deep (GLMSERVE_MAX_JSON_DEPTH)."
+        raise TooLarge("json_too_deep", detail)
+    try:
+        return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError as error:
+        if not body:
+            raise InvalidInput("invalid_json", "The body is empty. Send JSON.") from None
+        near = error.doc[error.pos : error.pos + 20]
+        detail = (
+            f"The body is not valid JSON at line {error.lineno}, column {error.colno}, "
+            f"near {near!r}: {error.msg}."
+        )
+        if near.lstrip("-").startswith(("NaN", "Infinity")):
+            detail += " JSON has no NaN or Infinity; write null for a gap."
+        raise InvalidInput("invalid_json", detail) from None
+
+
+def _nested_deeper(body: bytes, depth: int) -> bool:
+    """Measures the nesting without building any object."""
+    if body.count(b"[") + body.count(b"{") <= depth:
+        return False
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Most strings hold no bracket, and a replace removes those faster than the pattern would.
+    outline = body.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    outline = _STRING.sub(b"", outline)
+    if b"[" * (depth + 1) in outline:
+        return True
+    for _ in range(depth):
+        outline = outline.replace(b"[]", b"")
+    return b"[]" in outline

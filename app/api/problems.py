@@ -1,0 +1,96 @@
+"""Every failure becomes an RFC 9457 problem document."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.api.validation import describe_faults
+from app.errors import GlmserveError
+from app.schemas.common import Problem
+from app.store.failures import file_failure
+
+logger = logging.getLogger(__name__)
+
+PROBLEM_TYPE = "application/problem+json"
+RETRY_AFTER_S = 5
+
+_MEANINGS = {
+    400: "The request can't be read.",
+    401: "The API key is missing or wrong.",
+    403: "The key, the Host or the Origin is not allowed to do this.",
+    404: "There is no such thing.",
+    409: "The present state doesn't allow this.",
+    413: "The request is past a limit.",
+    422: "The request can't work; `detail` names the cause and the fix.",
+    429: "The queue is full. Try again after `Retry-After` seconds.",
+    503: "The disk or the database can't take the request now.",
+}
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Documents a route's failures, as its `responses`."""
+    content = {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+def problem_response(
+    path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    # The detail may quote the request, and UTF-8 has no place for a lone surrogate.
+    detail = detail.encode(errors="replace").decode()
+    headers = dict(headers or {})
+    if status in (429, 503):
+        headers["Retry-After"] = str(RETRY_AFTER_S)
+    if path == "/v2" or path.startswith("/v2/"):
+        # The Open Inference Protocol has an error format of its own.
+        return JSONResponse({"error": detail}, status, headers)
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return Response(problem.model_dump_json(), status, headers, PROBLEM_TYPE)
+
+
+def install_problem_handlers(app: FastAPI) -> None:
+    for kind in (
+        GlmserveError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        MemoryError,
+        OSError,
+    ):
+        app.add_exception_handler(kind, _handle)
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    status, code, detail = _diagnose(request, error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    if status >= 500:
+        logger.warning(detail, extra={"code": code})
+    return problem_response(request.scope["path"], status, code, detail, headers)
+
+
+def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
+    match error:
+        case GlmserveError():
+            return error.status, error.code, error.detail
+        case RequestValidationError():
+            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+            return 422, "invalid_request", describe_faults(faults)
+        case HTTPException(status_code=404 | 405):
+            route = f"{request.method} {request.scope['path']}"
+            code = "unknown_route" if error.status_code == 404 else "method_not_allowed"
+            return error.status_code, code, f"There is no route {route}. /docs lists the routes."
+        case HTTPException():
+            return error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
+        case ClientDisconnect():
+            return 400, "incomplete_body", "The connection closed before the body ended."
+        case OSError():
+            return _diagnose(request, file_failure(error))
+        case _:
+            return 503, "out_of_memory", "The server has too little free memory for this request."

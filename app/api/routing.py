@@ -1,0 +1,104 @@
+"""What every route of the API shares: strict queries, JSON bodies, paging and the services."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+
+from app.api.bodies import read_json
+from app.api.problems import problems
+from app.api.validation import known_keys_hint, validated
+from app.errors import InvalidInput
+from app.schemas.predictor import Predictor
+from app.services.bundle import Services
+
+Result = TypeVar("Result")
+
+API_PREFIX = "/api/v1"
+
+Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to skip.")]
+Limit = Annotated[int, Query(ge=1, le=1_000, description="How many to give at most.")]
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+ServicesDep = Annotated[Services, Depends(_services)]
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=API_PREFIX,
+        tags=[tag],
+        route_class=StrictRoute,
+        responses=problems(401, 403, 422, 503),
+    )
+
+
+def json_response(content: BaseModel | bytes, status: int = 200, location: str = "") -> Response:
+    """Built in the route's own thread; FastAPI would write the JSON on the event loop."""
+    body = content if isinstance(content, bytes) else content.model_dump_json()
+    headers = {"Location": API_PREFIX + location} if location else None
+    return Response(body, status, headers, "application/json")
+
+
+async def run_heavy(request: Request, work: Callable[[], Result]) -> Result:
+    """For work on a whole table: it takes turns, which bounds memory and spares other routes."""
+    return await to_thread.run_sync(work, limiter=request.app.state.heavy_turns)
+
+
+class StrictRoute(APIRoute):
+    """Refuses unknown query keys, and reads a typed body within the limits, off the event loop."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        known = self._query_keys()
+        schema = self.body_field.field_info.annotation if self.body_field else None
+
+        async def handle_strictly(request: Request) -> Response:
+            if request.scope["query_string"]:
+                _refuse_unknown(request, known)
+            if schema:
+                document = await read_json(request, only_options=schema is not Predictor)
+                body = await run_in_threadpool(validated, schema, document)
+                request = _RequestAlreadyRead(request, body)
+            return await handle(request)
+
+        return handle_strictly
+
+    def _query_keys(self) -> list[str]:
+        by_hand = (self.openapi_extra or {}).get("parameters", [])
+        keys = [parameter["name"] for parameter in by_hand if parameter["in"] == "query"]
+        for parameter in self.dependant.query_params:
+            group = getattr(parameter.field_info.annotation, "model_fields", None)
+            keys += group or [parameter.alias]
+        return keys
+
+
+def _refuse_unknown(request: Request, known: list[str]) -> None:
+    for key in request.query_params:
+        if key not in known:
+            detail = f"'{key[:100]}' is not a query key of this route."
+            raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, known)}")
+
+
+class _RequestAlreadyRead(Request):
+    """Hands FastAPI a validated body in place of the bytes that it would parse."""
+
+    def __init__(self, request: Request, body: BaseModel) -> None:
+        super().__init__(request.scope, request.receive)
+        self._validated = body
+        self._headers = Headers(raw=[(b"content-type", b"application/json"), *request.headers.raw])
+
+    async def body(self) -> bytes:
+        return b"{}"
+
+    async def json(self) -> BaseModel:
+        return self._validated

@@ -1,0 +1,76 @@
+"""Pydantic's complaints, put as sentences that name the field and the fix."""
+
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from app.errors import InvalidInput
+
+Document = TypeVar("Document", bound=BaseModel)
+
+FAULTS_SHOWN = 5
+# Listing the faults costs memory in proportion to their number.
+FAULTS_LISTED = 10_000
+
+
+def validated(schema: type[Document], document: Any) -> Document:
+    try:
+        return schema.model_validate(document)
+    except ValidationError as error:
+        if error.error_count() > FAULTS_LISTED:
+            detail = f"The body has {error.error_count():,} faults. /docs shows what it must hold."
+        else:
+            detail = describe_faults(error.errors(include_url=False), schema)
+        raise InvalidInput("invalid_request", detail) from None
+
+
+def describe_faults(
+    faults: Sequence[Mapping[str, Any]], schema: type[BaseModel] | None = None
+) -> str:
+    sentences = [_describe(fault, schema) for fault in faults[:FAULTS_SHOWN]]
+    if len(faults) > FAULTS_SHOWN:
+        sentences.append(f"And {len(faults) - FAULTS_SHOWN} more.")
+    return " ".join(dict.fromkeys(sentences))
+
+
+def known_keys_hint(key: str, known: Iterable[str]) -> str:
+    known = list(known)
+    if close := get_close_matches(key[:100], known, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"The keys here are: {', '.join(known)}." if known else "Leave it out."
+
+
+def _describe(fault: Mapping[str, Any], schema: type[BaseModel] | None) -> str:
+    steps = [str(step)[:100] for step in fault["loc"]]
+    # A location also names the branch of a union that was tried, which means nothing to a client.
+    field = ".".join(step for step in steps if not step.startswith(("constrained-", "list[")))
+    subject = f"'{field}'" if field else "The body"
+    match fault["type"]:
+        case "missing":
+            return f"{subject} is required."
+        case "extra_forbidden":
+            hint = known_keys_hint(steps[-1], _keys_under(schema, fault["loc"][:-1]))
+            return f"{subject} is not a known key. {hint}"
+        case "model_type" | "model_attributes_type":
+            return f"{subject} must be a JSON object, not {reprlib.repr(fault['input'])}."
+        case "value_error":
+            return f"{subject}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+        case _:
+            return f"{subject}: {fault['msg']}; got {reprlib.repr(fault['input'])}."
+
+
+def _keys_under(schema: type[BaseModel] | None, location: Sequence[int | str]) -> list[str]:
+    for step in location:
+        if schema and step in schema.model_fields:
+            schema = _schema_within(schema.model_fields[str(step)].annotation)
+    fields = schema.model_fields if schema else {}
+    return [field.alias or name for name, field in fields.items()]
+
+
+def _schema_within(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_schema_within, get_args(annotation))), None)

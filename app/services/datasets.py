@@ -1,0 +1,101 @@
+"""Uploaded and built-in datasets. A built-in's name works wherever an id does."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from app.errors import Conflict
+from app.ingest.builtins import BUILT_IN_NAMES, load_built_in
+from app.schemas.common import Page
+from app.schemas.contents import Rows
+from app.schemas.dataset import Dataset, ReadOptions
+from app.schemas.profile import Profile
+from app.settings import Limits
+from app.store.store import Store
+from app.table import GAP_CODE, Column, Table
+
+MAX_PAGE_CELLS = 1_000_000
+
+
+class Datasets:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._stored = store.datasets
+        self._limits = limits
+        self._profile = lru_cache(maxsize=4)(self._make_profile)
+
+    def create(self, path: Path, name: str, options: ReadOptions) -> Dataset:
+        from app.ingest.reader import read_table
+
+        table, facts = read_table(path, options, self._limits)
+        return self._stored.add(table, facts, name, path)
+
+    def read_again(self, dataset_id: str, options: ReadOptions) -> Dataset:
+        """A new dataset from the same file. The old one stays, as its models were trained on it."""
+        _refuse_built_in(dataset_id, "read again")
+        name = self._stored.get(dataset_id).name
+        with self._stored.original(dataset_id) as path:
+            return self.create(path, name, options)
+
+    def get(self, dataset_id: str) -> Dataset:
+        if dataset_id not in BUILT_IN_NAMES:
+            return self._stored.get(dataset_id)
+        _, facts = load_built_in(dataset_id)
+        return Dataset(**dict(facts), id=dataset_id, name=dataset_id, created_at=None)
+
+    def page(self, offset: int, limit: int) -> Page[Dataset]:
+        """The uploads, newest first, and then the built-ins."""
+        uploads = self._stored.page(offset, limit)
+        names = list(BUILT_IN_NAMES)[max(0, offset - uploads.total) :]
+        built_ins = [self.get(name) for name in names[: limit - len(uploads.items)]]
+        return Page(
+            items=uploads.items + built_ins,
+            total=uploads.total + len(BUILT_IN_NAMES),
+            offset=offset,
+            limit=limit,
+        )
+
+    def table(self, dataset_id: str) -> Table:
+        if dataset_id in BUILT_IN_NAMES:
+            return load_built_in(dataset_id)[0]
+        return self._stored.table(dataset_id)
+
+    def rows(self, dataset_id: str, offset: int, limit: int) -> Rows:
+        table = self.table(dataset_id)
+        limit = min(limit, max(1, MAX_PAGE_CELLS // len(table.columns)))
+        cells = [_cells(column) for column in table.take(slice(offset, offset + limit))]
+        rows = [dict(zip(table.columns, row, strict=True)) for row in zip(*cells, strict=True)]
+        return Rows(rows=rows, total=table.n_rows, offset=offset, limit=limit)
+
+    def profile(self, dataset_id: str, target: str | None = None) -> Profile:
+        # Looked up every time, so that the cache never answers for a deleted dataset.
+        dataset = self.get(dataset_id)
+        return self._profile(dataset.id, dataset.default_target if target is None else target)
+
+    def delete(self, dataset_id: str) -> None:
+        _refuse_built_in(dataset_id, "deleted")
+        self._stored.delete(dataset_id)
+
+    def _make_profile(self, dataset_id: str, target: str | None) -> Profile:
+        from app.ingest.profile import profile
+
+        return profile(self.table(dataset_id), dataset_id, target)
+
+
+def _refuse_built_in(dataset_id: str, action: str) -> None:
+    if dataset_id in BUILT_IN_NAMES:
+        raise Conflict("built_in_dataset", f"'{dataset_id}' is built in, so it can't be {action}.")
+
+
+def _cells(column: Column) -> list[int | float | str | None]:
+    values = column.values.tolist()
+    if column.is_coded:
+        return [None if code == GAP_CODE else column.levels[code] for code in values]
+    gaps = column.gaps()
+    if column.type == "date":
+        seconds = np.rint(np.where(gaps, 0, column.values) * 86_400).astype(np.int64)
+        moments = seconds.astype("datetime64[s]")
+        values = np.datetime_as_string(moments, "s" if (seconds % 86_400).any() else "D").tolist()
+    else:
+        values = [int(v) if v.is_integer() and abs(v) < 2**53 else v for v in values]
+    return [None if gap else value for gap, value in zip(gaps.tolist(), values, strict=True)]
