@@ -67,7 +67,7 @@ async def submit_job(
         ),
     ] = None,
 ) -> Response:
-    """Trains a model in the background. A spec that can't work on its dataset is refused at once."""
+    """Trains a model in the background. A spec that can't work is refused at once."""
     job = await run_in_threadpool(services.jobs.submit, spec, idempotency_key)
     request.scope["job_id"] = job.id
     if wait:
@@ -87,7 +87,7 @@ def list_jobs(
 async def follow_job(
     services: ServicesDep, id: Annotated[str, Depends(_existing_job_id)]
 ) -> AsyncIterator[Job]:
-    """Server-sent events: the job as it is now, and at each change. The stream ends with the job."""
+    """Server-sent events: the job as it is now, and at each change. Ends with the job."""
     async with aclosing(services.jobs.follow(id)) as changes:
         async for job in changes:
             yield job

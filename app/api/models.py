@@ -101,9 +101,7 @@ def get_cross_validation(services: ServicesDep, id: ModelReference) -> Response:
 
 @router.get("/models/{id}/report", response_model=Report, responses=problems(404))
 def get_report(
-    services: ServicesDep, id: ModelReference, threshold: NAME_PATTERN = Spec.model_fields["name"].metadata[0].pattern
-
-ReportThreshold = None
+    services: ServicesDep, id: ModelReference, threshold: ReportThreshold = None
 ) -> Response:
     """The evaluation on the test rows."""
     return json_response(services.models.report(id, threshold))
@@ -121,9 +119,7 @@ async def evaluate_model(
     services: ServicesDep,
     id: ModelReference,
     body: Annotated[EvaluationRequest, Body(openapi_examples=example({"dataset": "diabetes"}))],
-    threshold: NAME_PATTERN = Spec.model_fields["name"].metadata[0].pattern
-
-ReportThreshold = None,
+    threshold: ReportThreshold = None,
 ) -> Response:
     """The same report on other labelled rows."""
     return await run_heavy(
@@ -149,7 +145,9 @@ def export_model(
 ) -> Response:
     """The model with its preprocessing, to run elsewhere. `POST /models` takes the JSON form."""
     model = services.models.summary(id)
-    export = services.models.export(model.id, format, dialect=dialect, probability_of=probability_of)
+    export = services.models.export(
+        model.id, format, dialect=dialect, probability_of=probability_of
+    )
     stem = f"{model.name}-{model.version}" if model.name else model.id
     headers = {"Content-Disposition": f'attachment; filename="{stem}.{export.extension}"'}
     return Response(export.content, headers=headers, media_type=export.media_type)
