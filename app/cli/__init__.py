@@ -2,7 +2,7 @@
 
 import click
 
-from app.cli import operating
+from app.cli import applying, datasets, jobs, models, operating, train
 from app.cli.failures import Program
 
 
@@ -18,5 +18,17 @@ def main() -> None:
     """
 
 
-for command in (operating.serve,):
+for command in (
+    train.train,
+    applying.predict,
+    applying.report,
+    applying.export,
+    datasets.datasets,
+    jobs.jobs,
+    models.models,
+    operating.serve,
+    operating.worker,
+    operating.backup,
+    operating.restore,
+):
     main.add_command(command)

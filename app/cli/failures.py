@@ -1,15 +1,12 @@
 """How a command ends badly: one sentence, and an exit code that a script can act on."""
 
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from app.cli.terminal import printable
 from app.errors import GlmserveError
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
 
 
 class Exit(IntEnum):
@@ -35,12 +32,6 @@ class Failure(Exception):
     def __init__(self, sentence: str, exit_code: Exit = Exit.BAD_INPUT) -> None:
         super().__init__(sentence)
         self.exit_code = exit_code
-
-
-def first_fault(error: "ValidationError") -> tuple[list[str], str]:
-    """Where a document first goes wrong, and how."""
-    fault = error.errors()[0]
-    return [str(key) for key in fault["loc"]], fault["msg"].removeprefix("Value error, ")
 
 
 class Program(click.Group):

@@ -1,9 +1,12 @@
 """A flag for each field of a pydantic class, with the field's own type, default and help."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -44,43 +47,60 @@ class FieldFlag(click.Option):
         super().__init__([*names, "__".join(path)], help=" ".join(notes).strip(), **behaviour)
 
 
-class FlagsCommand(click.Command):
-    """Passes its generated flags on as one nested document, the argument `fields`.
+@dataclass(frozen=True)
+class Fields:
+    """A pydantic class, named by its import path so that other commands don't wait for it."""
 
-    The flags are built on first use, so that other commands don't wait for pydantic.
-    """
-
-    def __init__(self, *, flags: Callable[[], list[FieldFlag]], **options: Any) -> None:
-        super().__init__(**options)
-        self._build_flags = flags
+    title: str
+    import_path: str
+    leave_out: tuple[str, ...] = ()
+    """Names, or patterns such as `max_*`."""
 
     @cached_property
-    def _flags(self) -> list[FieldFlag]:
-        return self._build_flags()
+    def flags(self) -> list[FieldFlag]:
+        schema = resolve_name(self.import_path).model_json_schema()
+        return [
+            flag
+            for flag in _walk(schema["properties"], (), schema.get("$defs", {}))
+            if not any(fnmatch(flag.path[0], pattern) for pattern in self.leave_out)
+        ]
 
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [*super().get_params(ctx), *self._flags]
-
-    def invoke(self, ctx: click.Context) -> Any:
-        fields: Json = {}
-        for flag in self._flags:
-            value = ctx.params.pop(str(flag.name))
+    def collect(self, values: dict[str, Any]) -> Json:
+        """Take these flags out of a command's values, as a document of those that were given."""
+        document: Json = {}
+        for flag in self.flags:
+            value = values.pop(str(flag.name))
             if value is not None and value != ():
-                section = fields
+                section = document
                 for key in flag.path[:-1]:
                     section = section.setdefault(key, {})
                 section[flag.path[-1]] = list(value) if flag.multiple else value
-        ctx.params["fields"] = fields
+        return document
+
+
+class FlagsCommand(click.Command):
+    """Each entry of `documents` adds a class's flags, and passes them on as one argument."""
+
+    def __init__(self, *, documents: Mapping[str, Fields], **options: Any) -> None:
+        super().__init__(**options)
+        self._documents = documents
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        generated = (flag for fields in self._documents.values() for flag in fields.flags)
+        return [*super().get_params(ctx), *generated]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, Sequence[click.Parameter]] = {"Options": super().get_params(ctx)}
+        sections |= {fields.title: fields.flags for fields in self._documents.values()}
+        for title, flags in sections.items():
+            with formatter.section(title):
+                records = (f.get_help_record(ctx) for f in flags if isinstance(f, click.Option))
+                formatter.write_dl([record for record in records if record])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for argument, fields in self._documents.items():
+            ctx.params[argument] = fields.collect(ctx.params)
         return super().invoke(ctx)
-
-
-def flags_for(schema: Json, leave_out: Sequence[str] = ()) -> list[FieldFlag]:
-    """The flags of a JSON schema. Secrets get none: other users can read a command line."""
-    return [
-        flag
-        for flag in _walk(schema["properties"], (), schema.get("$defs", {}))
-        if flag.path[0] not in leave_out
-    ]
 
 
 def merged(base: Json, overrides: Json) -> Json:
@@ -95,6 +115,7 @@ def _walk(fields: Json, path: KeyPath, definitions: Mapping[str, Json]) -> Itera
         if "$ref" in first:
             section = definitions[first["$ref"].rpartition("/")[2]]
             yield from _walk(section["properties"], (*path, key), definitions)
+        # A secret gets no flag: other users can read a command line.
         elif not first.get("items", first).get("writeOnly"):
             # A section that opens with a choice is known by it: `--penalty lasso`.
             leads = bool(path) and position == 0 and "enum" in first

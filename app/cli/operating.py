@@ -1,44 +1,67 @@
 """The commands that run the service, rather than call it."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
-from app.cli.failures import Failure, first_fault
-from app.cli.flags import FieldFlag, FlagsCommand, flags_for
-from app.cli.terminal import Json
+from app.cli.connection import data_dir_flag
+from app.cli.flags import Fields, FlagsCommand
+from app.cli.terminal import Json, remark
 
-if TYPE_CHECKING:
-    from app.settings import Settings
-
-
-def read_settings(fields: Json) -> "Settings":
-    from pydantic import ValidationError
-
-    from app.settings import Settings
-
-    try:
-        return Settings(**fields)
-    except ValidationError as error:
-        place, fault = first_fault(error)
-        setting = f"The setting {place[0]} (GLMSERVE_{place[0].upper()})" if place else "A setting"
-        raise Failure(f"{setting} is wrong: {fault}.") from None
+SERVING = Fields("Settings", "app.settings:Settings", leave_out=("max_*",))
+WORKING = replace(SERVING, leave_out=("max_*", "host", "port", "api_key_file", "worker"))
 
 
-def _setting_flags(*leave_out: str) -> list[FieldFlag]:
-    from app.settings import Settings
-
-    return flags_for(Settings.model_json_schema(), leave_out)
-
-
-@click.command(cls=FlagsCommand, flags=partial(_setting_flags))
-def serve(fields: Json) -> None:
+@click.command(cls=FlagsCommand, documents={"flags": SERVING})
+def serve(flags: Json) -> None:
     """Start the API, the web pages and a worker.
 
-    Each flag has a variable: --data-dir is GLMSERVE_DATA_DIR. Keys and database addresses are
-    read from variables only.
+    Each flag has a variable: --data-dir is GLMSERVE_DATA_DIR. Keys, limits and the addresses of a
+    database or a bucket are read from variables only.
     """
-    from app import server
+    from app.cli.local import early_children
+    from app.cli.settings import read_settings
 
-    server.serve(read_settings(fields))
+    settings = read_settings(**flags)
+    with early_children(settings) as children:
+        from app import server
+
+        server.serve(settings, children)
+
+
+@click.command(cls=FlagsCommand, documents={"flags": WORKING})
+def worker(flags: Json) -> None:
+    """Run training jobs, with no API."""
+    from app.cli.local import early_children
+    from app.cli.settings import read_settings
+
+    settings = read_settings(**flags, worker=True)
+    with early_children(settings) as children:
+        from app.worker.worker import run_worker
+
+        run_worker(settings, children)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@data_dir_flag
+def backup(folder: Path, data_dir: Path | None) -> None:
+    """Copy all data into a new folder, while the service runs."""
+    from app.cli.settings import read_settings
+    from app.services import backup as backups
+
+    backups.back_up(read_settings(data_dir=data_dir), folder)
+    remark(f"Backed up to {folder}.")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_dir_flag
+def restore(folder: Path, data_dir: Path | None) -> None:
+    """Fill an empty data folder or database from a backup."""
+    from app.cli.settings import read_settings
+    from app.services import backup as backups
+
+    backups.restore(read_settings(data_dir=data_dir), folder)
+    remark(f"Restored from {folder}.")
