@@ -27,7 +27,7 @@ def summarise_residuals(
 ) -> ResidualQuantiles:
     """`y` is in the target's units; `eta` is (1, rows). Rows whose eta is NaN are passed over."""
     steady, _ = _steady_scale(predictor)
-    residuals = steady(y) - steady(response(predictor, eta)[0])
+    residuals = steady(y) - _centre(predictor, eta, steady)
     usable = np.isfinite(residuals)
     residuals = residuals[usable] if usable.any() else np.zeros(1)
     if weights is None or not usable.any():
@@ -58,7 +58,7 @@ def check_level(predictor: Predictor, level: float) -> ResidualQuantiles:
 def bounds(predictor: Predictor, eta: Floats, level: float) -> tuple[Floats, Floats]:
     """The lower and upper ends, each (rows,), in the target's units."""
     margins = interval_margins(_residuals(predictor), level)
-    return bounds_around(predictor, response(predictor, eta)[0], margins)
+    return bounds_around(predictor, eta, margins)
 
 
 def interval_margins(residuals: ResidualQuantiles, level: float) -> tuple[float, float]:
@@ -75,12 +75,19 @@ def interval_margins(residuals: ResidualQuantiles, level: float) -> tuple[float,
 
 @np.errstate(all="ignore")
 def bounds_around(
-    predictor: Predictor, mean: Floats, margins: tuple[float, float]
+    predictor: Predictor, eta: Floats, margins: tuple[float, float]
 ) -> tuple[Floats, Floats]:
     steady, undo = _steady_scale(predictor)
-    centre = steady(mean)
+    centre, mean = _centre(predictor, eta, steady), response(predictor, eta)[0]
     lower, upper = undo(centre + margins[0]), undo(centre + margins[1])
     return np.minimum(lower, mean), np.maximum(upper, mean)
+
+
+def _centre(predictor: Predictor, eta: Floats, steady: Scale) -> Floats:
+    if predictor.back_transform is not None and predictor.back_transform.function == "sqrt":
+        # The bias correction would move small predictions further than large ones.
+        return np.maximum(eta[0], 0.0)  # type: ignore[no-any-return]
+    return steady(response(predictor, eta)[0])
 
 
 def _residuals(predictor: Predictor) -> ResidualQuantiles:

@@ -1,6 +1,7 @@
 """The one predictor behind evaluation, files and single rows. A row is a batch of one."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,17 +15,22 @@ from app.table import Table
 
 _CELLS_IN_CACHE = 2**17
 _FEWEST_BATCH_ROWS = 64
+_family_named = lru_cache(maxsize=16)(family_named)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def response(predictor: Predictor, eta: Floats) -> Floats:
     """(outputs, rows): the mean in the target's units, or probabilities. It may be infinite."""
-    back = predictor.back_transform
-    with np.errstate(over="ignore", invalid="ignore"):
-        if back is None:
-            return family_named(predictor.family, predictor.tweedie_power).mean(eta)
+    if (back := predictor.back_transform) is not None:
         if back.function == "sqrt":
             return np.maximum(eta, 0.0) ** 2 + back.correction
         return np.exp(eta) * back.correction - (back.function == "log1p")
+    family = _family_named(predictor.family, predictor.tweedie_power)
+    if family.link == "log":
+        # The solvers cap their exponentials. A capped prediction would be a wrong one.
+        return np.exp(eta)
+    # With a row's classes side by side, they are summed in one order in a batch of any size.
+    return family.mean(np.asfortranarray(eta))
 
 
 class Scorer:
@@ -47,7 +53,7 @@ class Scorer:
         order = None if rows is None else np.argsort(rows)
         ascending = None if rows is None else rows[order]
         eta = np.empty((len(self._outputs), table.n_rows if rows is None else len(rows)))
-        used = self._used_columns()
+        used = self.used_columns()
         start = 0
         for batch in self.layout.batches(table, self.batch_rows(len(used)), ascending, used):
             done = slice(start, start + len(batch.positions))
@@ -105,7 +111,7 @@ class Scorer:
             )
         return line
 
-    def _used_columns(self) -> list[str]:
+    def used_columns(self) -> list[str]:
         predictor = self.predictor
         used = {predictor.offset_column, predictor.exposure_column}
         for output in predictor.outputs:

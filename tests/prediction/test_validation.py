@@ -1,0 +1,107 @@
+import contextlib
+import random
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from app.errors import InvalidInput
+from app.prediction.batch import Batch
+from app.prediction.effects import effect_curves
+from app.prediction.scorer import Scorer
+from app.prediction.validation import check_predictor
+from app.schemas.predictor import Input, Lookup, Power, Predictor, Term
+from app.settings import Limits
+from tests.prediction.reference import INPUTS, model, random_model
+
+
+def with_factor(**factor):
+    return {"terms": [Term(factors=[factor], weight=1.0)]}
+
+
+def curve(knots, pieces):
+    return with_factor(kind="curve", column="x", knots=knots, pieces=pieces)
+
+
+def lookup(column, keys, values=(1.0,), part=None):
+    return with_factor(kind="lookup", column=column, keys=keys, values=list(values), part=part)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        (with_factor(kind="power", column="w"), "isn't an input"),
+        (with_factor(kind="power", column="town"), "to a category"),
+        (curve([1, 0], [[1]]), "ascending knots"),
+        (curve([0, 1, 2], [[1]]), "one piece between"),
+        (curve([0, 1, 2], [[1], [1, 2]]), "pieces of one length"),
+        (curve([0, 1], [[]]), "pieces of one length"),
+        (curve(list(range(200)), [[1]] * 199), "at most 100 knots"),
+        (lookup("town", ["Atlantis"]), "isn't a level"),
+        (lookup("town", ["East", "North"]), "one value for each key"),
+        (lookup("x", [1, 1], [1, 2]), "repeats a key"),
+        (lookup("x", ["East"]), "numbers as keys"),
+        (lookup("x", [1], part="month"), "of no date"),
+        (lookup("day", [13], part="month"), "no month"),
+        ({"inputs": INPUTS[:1] * 2}, "differ in name"),
+        ({"inputs": [Input(name="c", type="category", levels=["a", "A"])]}, "more than case"),
+        ({"inputs": [Input(name="x", type="number", minimum=1, maximum=0)]}, "above maximum"),
+        ({"inputs": [Input(name="d", type="date", maximum=1e30)]}, "outside the years"),
+        ({"family": "tweedie"}, "tweedie_power"),
+        ({"family": "binomial"}, "2 labels"),
+        ({"family": "binomial", "classes": [0, 1], "positive_class": 2}, "must be a class"),
+        ({"family": "binomial", "classes": [0, 10**30], "positive_class": 0}, "64 bits"),
+        ({"family": "multinomial", "classes": ["a", "b", "c"]}, "length of 3"),
+        ({"classes": [0, 1]}, "are for binomial"),
+        ({"offset_column": "town"}, "number input"),
+        ({"exposure_column": "x"}, "for the poisson"),
+        ({"back_transform": {"function": "log", "correction": 0}}, "positive"),
+        ({"residuals": {"count": 2, "values": [1, 0]}}, "ascend"),
+        ({"residuals": {"count": 1, "values": [0, 1]}}, "at most 1 values"),
+    ],
+)
+def test_a_fault_is_named(fields, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        check_predictor(model(**fields), Limits())
+
+
+def test_a_small_document_cannot_ask_for_huge_tables():
+    inputs = [INPUTS[0], Input(name="c", type="category", levels=list(map(str, range(10_000))))]
+    factors = [Lookup(column="c", keys=["1"], values=[1]), Power(column="x")]
+    with pytest.raises(InvalidInput, match="level weights"):
+        check_predictor(model([Term(factors=factors, weight=1)] * 5000, inputs=inputs), Limits())
+
+
+def places(document):
+    for key in list(document) if isinstance(document, dict) else range(len(document)):
+        yield document, key
+        if isinstance(document[key], dict | list):
+            yield from places(document[key])
+
+
+def test_a_damaged_document_is_refused_or_works():
+    rng = random.Random(0)
+    damage = [None, [], 0, -1, 1e308, -1e308, "x", "town", "day", "hour", "date", [1.0], ["East"]]
+    originals = [random_model(seed) for seed in range(3)]
+    for original in originals:
+        for output in original.outputs:
+            del output.terms[3:]
+        check_predictor(original, Limits())
+    outcomes = []
+    for _ in range(500):
+        document = rng.choice(originals).model_dump()
+        holder, key = rng.choice(list(places(document)))
+        holder[key] = rng.choice(damage)
+        try:
+            predictor = Predictor.model_validate(document)
+            check_predictor(predictor, Limits())
+        except (ValidationError, InvalidInput):
+            outcomes.append("refused")
+            continue
+        values = np.tile([-1.0, np.nan], (len(predictor.inputs), 1))
+        values[-2:] = 1.0
+        with contextlib.suppress(InvalidInput):
+            Scorer(predictor).contributions(Batch(values, range(2)))
+        outcomes.append("drawn" if effect_curves(predictor).effects else "empty")
+    assert outcomes.count("refused") > 100
+    assert outcomes.count("drawn") > 50
