@@ -74,6 +74,11 @@ class AttemptStore:
         with self._database.read() as connection:
             return connection.scalar(sa.select(jobs.c.id).where(_CURRENT), attempt.key) is not None
 
+    def has_ended(self, job_id: str) -> bool:
+        active = sa.select(jobs.c.id).where(_THE_JOB, jobs.c.status.in_(ACTIVE))
+        with self._database.read() as connection:
+            return connection.scalar(active, {"job_id": job_id}) is None
+
     def report(self, attempt: Attempt, progress: Progress) -> bool:
         loss = progress.loss if progress.loss is not None and math.isfinite(progress.loss) else None
         return self._change(attempt, stage=progress.stage, progress=progress.progress, loss=loss)

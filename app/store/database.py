@@ -116,6 +116,8 @@ class Database:
                 connection.exec_driver_sql("BEGIN DEFERRED")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+                # It blocks no writer, and a backup leaves it idle while files are copied.
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield connection
 
     @contextmanager

@@ -94,6 +94,10 @@ class DatasetFiles:
         with self._create(dataset_id, kind) as sink, source.open("rb") as content:
             shutil.copyfileobj(content, sink, _CHUNK_BYTES)
 
+    def copy_from(self, other: "DatasetFiles", dataset_id: str, kind: str) -> None:
+        with other.local(dataset_id, kind) as path:
+            self.put_file(dataset_id, kind, path)
+
     @contextmanager
     def local(self, dataset_id: str, kind: str) -> Iterator[Path]:
         """The file itself if it is local, else a download that lasts as long as the block."""

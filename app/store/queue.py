@@ -26,6 +26,15 @@ class JobQueue:
         self.wake: Callable[[], None] = lambda: None
         """A worker in this process sets it, to hear of a job without waiting for its next poll."""
 
+    def register(self, slots: int, poll_seconds: float) -> None:
+        """The queue's settings are stored, so the worker that started last sets them for all."""
+        self._client.register_queue(
+            QUEUE,
+            worker_concurrency=slots,
+            polling_interval_sec=poll_seconds,
+            on_conflict="always_update",
+        )
+
     def enqueue(self, connection: sa.Connection, job_id: str) -> None:
         self._client.enqueue_in_transaction(
             connection,

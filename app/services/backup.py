@@ -1,0 +1,46 @@
+"""Backups. A backup is a data folder, whichever database and storage it was taken from."""
+
+import tempfile
+from pathlib import Path
+
+from app.errors import Conflict, NotFound
+from app.settings import Settings
+from app.store.copying import copy_store
+from app.store.database import SQLITE_FILE
+from app.store.failures import file_failure
+from app.store.store import Store
+
+
+def _folder_settings(settings: Settings, folder: Path) -> Settings:
+    return settings.model_copy(
+        update={"data_dir": folder, "database_url": None, "tables_url": None}
+    )
+
+
+def _require_database(folder: Path) -> None:
+    if not (folder / SQLITE_FILE).is_file():
+        raise NotFound("no_data", f"{folder} holds no glmserve data: it has no {SQLITE_FILE}.")
+
+
+def back_up(settings: Settings, destination: Path) -> None:
+    """Copies one moment of a running service. The folder appears whole, or not at all."""
+    if settings.database_url is None:
+        _require_database(settings.data_dir)
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise Conflict("backup_exists", f"{destination} isn't empty. Name a new folder.")
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as partial:
+            folder = Path(partial) / "backup"
+            with Store(settings) as source, Store(_folder_settings(settings, folder)) as copy:
+                copy_store(source, copy)
+            folder.rename(destination)
+    except OSError as error:
+        raise file_failure(error) from error
+
+
+def restore(settings: Settings, source: Path) -> None:
+    """Fills the empty database and storage that the settings name. Unfinished jobs run again."""
+    _require_database(source)
+    with Store(_folder_settings(settings, source)) as backup, Store(settings) as target:
+        copy_store(backup, target)
