@@ -45,7 +45,9 @@ def assess(
     source: Source
     if len(plan.test):
         source, rows = "test", plan.test
-        sample = _sample(plan, predictor, rows, Scorer(predictor).linear(plan.table, rows))
+        # A wild test row may spoil the figures, but must not cost the model.
+        eta = np.nan_to_num(Scorer(predictor).linear(plan.table, rows), copy=False)
+        sample = _sample(plan, predictor, rows, eta)
     elif unseen is not None:
         source, rows, sample = "out_of_fold", unseen_rows, replace(unseen, predictor=predictor)
     else:

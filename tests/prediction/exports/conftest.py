@@ -1,0 +1,24 @@
+from functools import partial
+
+import psycopg
+import pytest
+
+from tests.prediction.exports import runtimes
+
+POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.cluster)
+
+
+@pytest.fixture
+def connection(postgres_url):
+    """With settings that would trip a careless export."""
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute("SET TimeZone = 'Asia/Seoul'; SET standard_conforming_strings = off")
+        yield connection
+
+
+@pytest.fixture(params=["python", "onnx", "sqlite", POSTGRESQL])
+def run(request, tmp_path):
+    runner = getattr(runtimes, f"run_{request.param}")
+    if request.param == "postgresql":
+        return partial(runner, request.getfixturevalue("connection"))
+    return partial(runner, tmp_path) if request.param == "python" else runner
