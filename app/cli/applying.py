@@ -39,13 +39,13 @@ def predict(
 ) -> None:
     """Predict the rows of a file, and write them as CSV.
 
-    MODEL is an id, NAME or NAME@VERSION. FILE is a CSV, gzip or Parquet file, - for standard
-    input, or a .json file of {"rows": [{column: value}]}.
+    MODEL is an id, NAME or NAME@VERSION. FILE is CSV, gzip, Parquet or JSON of the form
+    {"rows": [{column: value}]}; - is standard input.
     """
     if output and output.exists() and file.exists() and output.samefile(file):
         raise Failure(f"The predictions would replace {file} itself: choose another --output.")
     with (
-        file_body(file, accept="application/json" if as_json else "text/csv") as body,
+        file_body(file, {"accept": "application/json" if as_json else "text/csv"}) as body,
         api.stream("POST", "models", model, "predict", params=options | reading, **body) as answer,
     ):
         save(answer, output)

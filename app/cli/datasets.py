@@ -105,7 +105,7 @@ def _print_dataset(dataset: Json, as_json: bool) -> None:
         print_json(dataset)
         return
     say(f"Dataset {dataset['id']} ({dataset['name']}): {dataset['rows']:,} rows")
-    decisions = {k: v for k, v in dataset["reading"].items() if v or k == "header_row" and v == 0}
+    decisions = {key: value for key, value in dataset["reading"].items() if value}
     say("Read with " + ", ".join(f"{key}={value!r}" for key, value in decisions.items()))
     say()
     keys = ["name", "type", "missing"]

@@ -54,4 +54,4 @@ class Program(click.Group):
         except KeyboardInterrupt:
             sentence, exit_code = "Interrupted.", Exit.INTERRUPTED
         click.echo(f"Error: {printable(sentence)}", err=True)
-        ctx.exit(exit_code)
+        raise click.exceptions.Exit(exit_code)

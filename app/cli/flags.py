@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from app.cli.terminal import Json
 
@@ -17,14 +18,14 @@ KeyPath = tuple[str, ...]
 _PLAIN_TYPES = {"integer": click.INT, "number": click.FLOAT, "string": click.STRING}
 
 
-class JsonValue(click.ParamType):  # type: ignore[type-arg]
+class JsonValue(click.ParamType[Json]):
     name = "json"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Json:
         for parse in (json.loads, float):  # float, because JSON has no `.5`
             with suppress(ValueError, RecursionError):
                 return parse(value)
-        self.fail(f"{value!r} is not JSON.", param, ctx)
+        raise click.BadParameter(f"{value!r} is not JSON.", ctx, param)
 
 
 class FieldFlag(click.Option):
@@ -65,12 +66,12 @@ class Fields:
             if not any(fnmatch(flag.path[0], pattern) for pattern in self.leave_out)
         ]
 
-    def collect(self, values: dict[str, Any]) -> Json:
+    def collect(self, ctx: click.Context) -> Json:
         """Take these flags out of a command's values, as a document of those that were given."""
         document: Json = {}
         for flag in self.flags:
-            value = values.pop(str(flag.name))
-            if value is not None and value != ():
+            value = ctx.params.pop(str(flag.name))
+            if ctx.get_parameter_source(str(flag.name)) is ParameterSource.COMMANDLINE:
                 section = document
                 for key in flag.path[:-1]:
                     section = section.setdefault(key, {})
@@ -99,7 +100,7 @@ class FlagsCommand(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         for argument, fields in self._documents.items():
-            ctx.params[argument] = fields.collect(ctx.params)
+            ctx.params[argument] = fields.collect(ctx)
         return super().invoke(ctx)
 
 

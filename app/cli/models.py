@@ -74,8 +74,7 @@ def rollback(api: "Api", name: str, as_json: bool) -> None:
 @with_api()
 def import_model(api: "Api", file: Path, name: str | None, as_json: bool) -> None:
     """Add a model that was exported as JSON."""
-    with file_body(file) as body:
-        body["headers"]["content-type"] = "application/json"
+    with file_body(file, {"content-type": "application/json"}) as body:
         model = api.call("POST", "models", params={"name": name}, **body)
     print_model(api, model["id"], as_json)
 

@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -29,11 +29,11 @@ output_flag = click.option(
 
 
 @contextmanager
-def file_body(path: Path, **headers: str) -> Iterator[Json]:
+def file_body(path: Path, headers: Mapping[str, str] | None = None) -> Iterator[Json]:
     """The arguments of a request that sends this file, or standard input for `-`."""
     size = path.stat().st_size if path.is_file() and str(path) != "-" else 0
-    # The server tells CSV, gzip and Parquet apart by their content.
-    headers["content-type"] = "application/json" if path.suffix.lower() == ".json" else "text/csv"
+    # With no content type, the server tells the formats apart by their content.
+    headers = dict(headers or {})
     if size:
         headers["content-length"] = str(size)  # so that too large a file is refused at once
 

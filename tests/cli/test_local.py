@@ -1,0 +1,39 @@
+import json
+import signal
+import time
+
+import pytest
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=280)
+    assert process.returncode == 0, errors
+    return output
+
+
+def test_one_command_trains_with_no_server_and_a_backup_predicts(launch, houses, tmp_path):
+    folder, backup = tmp_path / "data", tmp_path / "backup"
+    training = launch("train", houses, "--target", "price", "--name", "m", "--data-dir", folder)
+    assert "m@1" in finish(training)
+    finish(launch("backup", backup, "--data-dir", folder))
+    predicting = launch("predict", "m", houses, "--json", "--data-dir", backup)
+    first_price = float(houses.read_text().splitlines()[1].split(",")[-1])
+    assert json.loads(finish(predicting))["predictions"][0] == pytest.approx(first_price, abs=30)
+
+
+def test_it_works_on_the_folder_of_a_running_server(launch, live_server, client):
+    arguments = ("train", "diabetes", "--name", "cli-beside", "--json")
+    model = json.loads(finish(launch(*arguments, "--data-dir", live_server.data_dir)))
+    assert client.get("/api/v1/models/cli-beside").json()["id"] == model["id"]
+
+
+def test_ctrl_c_cancels_the_job(launch, make_client):
+    client = make_client()  # It has no worker, so the job waits.
+    with launch("train", "diabetes", "--url", client.base_url) as training:
+        while not client.get("/api/v1/jobs").json()["items"]:
+            assert training.poll() is None
+            time.sleep(0.05)
+        training.send_signal(signal.SIGINT)
+        _, errors = training.communicate(timeout=60)
+    assert (training.returncode, len(errors.splitlines())) == (130, 1)
+    assert [job["status"] for job in client.get("/api/v1/jobs").json()["items"]] == ["cancelled"]
