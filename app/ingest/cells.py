@@ -38,8 +38,11 @@ class Cells:
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         written, codes = encoded.dictionary, encoded.indices
+        if pa.types.is_dictionary(text.type):  # Its dictionary may hold cells that no row has.
+            used = codes.dictionary_encode()
+            written, codes = written.take(used.dictionary), used.indices
         if codes.null_count:
-            codes = codes.cast(pa.int32()).fill_null(len(written))
+            codes = codes.fill_null(len(written))
             written = pa.concat_arrays([written, pa.array([""], written.type)])
         might_exceed = longest is not None and written.nbytes > longest
         if longest and might_exceed and pc.max(pc.utf8_length(written)).as_py() > longest:
@@ -48,6 +51,18 @@ class Cells:
 
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.spellings))
+
+    def has_line_break(self) -> bool:
+        return any(pc.any(pc.match_substring(self.written, end)).as_py() for end in "\n\r")
+
+    def as_written(self) -> Column:
+        """Sorted in Arrow, since a column of ids has a level for every row."""
+        order = pc.sort_indices(self.written).to_numpy()
+        levels = self.written.take(order).to_pylist()
+        blanks = levels[:2].count("")
+        recode = np.empty(len(order), dtype=np.int32)
+        recode[order] = np.maximum(np.arange(len(order)) - blanks, GAP_CODE)
+        return Column(self.name, "text", recode[self.codes], tuple(levels[blanks:]))
 
     def coded(
         self, levels: Sequence[str], type: ColumnType, format: ValueFormat | None = None

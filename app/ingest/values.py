@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +43,15 @@ def is_declared_gap(text: str, format: ValueFormat) -> bool:
 def is_gap(text: str, format: ValueFormat) -> bool:
     """True for the gaps of a number or a date."""
     return is_missing_token(text) or is_declared_gap(text, format)
+
+
+def cell_kind(text: str) -> Literal["gap", "number", "date", "word"]:
+    """What trimmed text looks like by itself."""
+    if is_missing_token(text):
+        return "gap"
+    if not math.isnan(read_number(text, ".")):
+        return "number"
+    return "word" if all(map(math.isnan, date_readings(text))) else "date"
 
 
 def gap_numbers(format: ValueFormat) -> list[float]:

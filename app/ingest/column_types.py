@@ -1,0 +1,136 @@
+"""A column's type, decided from all of its cells."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Bools, Ints
+from app.errors import InvalidInput
+from app.ingest.cells import Cells
+from app.ingest.dates import DateReadings
+from app.ingest.numbers import NumberReadings
+from app.ingest.values import cell_kind, is_gap, listed, shown
+from app.schemas.common import ColumnType, Notice, ValueFormat
+
+_PROBED = 300
+_FEW_VALUES = 10
+_COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
+
+
+@dataclass
+class Draft:
+    """A column whose type is settled, but not yet its decimal mark or date order."""
+
+    cells: Cells
+    readings: NumberReadings | DateReadings | None = None
+    """None for a category or a text."""
+    gaps: Bools | None = None
+    """The spellings that have no value, strays included."""
+    strays: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+
+
+def draft_column(cells: Cells, format: ValueFormat, forced: ColumnType | None) -> Draft:
+    if forced in ("category", "text") or not (forced or _may_hold_values(cells.spellings)):
+        return Draft(cells)
+    counts = cells.counts()
+    mixed: list[Notice] = []
+    for type in (forced,) if forced else _types_to_try(cells.spellings):
+        readings = (DateReadings if type == "date" else NumberReadings).of(cells.spellings)
+        valid = readings.valid()
+        if isinstance(readings, DateReadings) and format.missing_tokens:
+            valid &= [not is_gap(text, format) for text in cells.spellings.to_pylist()]
+        others = cells.spellings.filter(~valid).to_pylist()
+        stray = np.zeros_like(valid)
+        stray[~valid] = [not is_gap(text, format) for text in others]
+        strays = cells.spellings.filter(stray).to_pylist()
+        if forced and strays and not valid.any():
+            raise InvalidInput(
+                "invalid_option",
+                f"column_type makes {shown(cells.name)} a {type}, but it holds {listed(strays)}.",
+            )
+        if forced or _are_values(counts[valid], counts[stray], others):
+            if not forced and type == "number" and (code := _code_among(cells.spellings, valid)):
+                return Draft(cells, warnings=[_kept_as_codes(cells.name, code)])
+            draft = Draft(cells, readings, ~valid, strays)
+            if strays:
+                draft.warnings.append(_stray_text(cells.name, type, strays, counts[stray].sum()))
+            return draft
+        if not mixed and counts[valid].sum() > counts[stray].sum() > 0:
+            mixed.append(_mixed_column(cells.name, type, strays))
+    return Draft(cells, warnings=mixed)
+
+
+def _may_hold_values(spellings: pa.Array) -> bool:
+    """Spares names and free text a reading of every cell."""
+    if len(spellings) <= _PROBED:
+        texts = spellings.to_pylist()
+        return not any(texts) or any(cell_kind(text) in ("number", "date") for text in texts)
+    probes = spellings.take(np.linspace(0, len(spellings) - 1, _PROBED).astype(int)).to_pylist()
+    return 10 * sum(cell_kind(text) != "word" for text in probes) > _PROBED
+
+
+def _types_to_try(spellings: pa.Array) -> tuple[ColumnType, ...]:
+    """20240301 is both; it is a date only if no number in the column is anything else."""
+    first = [text for text in spellings[:20].to_pylist() if cell_kind(text) == "number"]
+    if not first:
+        return (
+            ("date", "number") if cell_kind(spellings[-1].as_py()) == "date" else ("number", "date")
+        )
+    if all(map(_COMPACT_DATE.fullmatch, first)):
+        numbers = spellings.filter(NumberReadings.of(spellings).valid())
+        if len(numbers) > 2 and DateReadings.of(numbers).valid().all():
+            return ("date",)
+    return ("number", "date")
+
+
+def _are_values(values: Ints, strays: Ints, others: list[str]) -> bool:
+    """From the counts of each value and each stray word: would levels lose more than gaps do?"""
+    if not len(values):
+        return not any(others)
+    share = strays.sum() / (strays.sum() + values.sum())
+    if share <= 0.02:
+        return True
+    if len(values) <= _FEW_VALUES:  # 0, 1, 2, 3+ are levels, unless the odd one is a one-off.
+        return bool(strays.sum() == 1 and values.sum() >= 4)
+    return bool(share <= 0.2 or (len(strays) <= 5 and len(values) > 2 * _FEW_VALUES))
+
+
+def _code_among(spellings: pa.Array, valid: Bools) -> str | None:
+    """A cell that shows the digits to be labels: a leading zero, or more than a float holds."""
+    numbers = spellings.filter(valid)
+    if not len(numbers) or not pc.all(pc.ascii_is_decimal(numbers)).as_py():
+        return None
+    lengths = pc.binary_length(numbers).to_numpy()
+    padded = pc.starts_with(numbers, "0").to_numpy(zero_copy_only=False) & (lengths > 1)
+    if padded.any() or lengths.min() >= 16:
+        return str(numbers[int(padded.argmax())].as_py())
+    return None
+
+
+def _kept_as_codes(name: str, code: str) -> Notice:
+    detail = (
+        f"{shown(name)} holds codes such as {shown(code)}, which are kept as written. "
+        f"Set column_type={name}:number to read them as numbers."
+    )
+    return Notice(code="code_column", detail=detail, column=name)
+
+
+def _stray_text(name: str, type: ColumnType, strays: list[str], count: int) -> Notice:
+    cells = "1 cell that is" if count == 1 else f"{count:,} cells that are"
+    detail = (
+        f"{shown(name)} is read as {type}s. It has {cells} no {type} and left as missing: "
+        f"{listed(strays)}. Correct the file, or set column_type={name}:category."
+    )
+    return Notice(code="stray_text", detail=detail, column=name)
+
+
+def _mixed_column(name: str, type: ColumnType, strays: list[str]) -> Notice:
+    detail = (
+        f"{shown(name)} holds mostly {type}s, but also {listed(strays)}, so its cells are kept as "
+        f"labels. Set column_type={name}:{type} to read those as missing."
+    )
+    return Notice(code="mixed_column", detail=detail, column=name)

@@ -1,0 +1,168 @@
+"""From Arrow's columns to typed ones. What one column leaves open, the others may settle."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Bools, Floats
+from app.errors import InvalidInput
+from app.ingest.cells import Cells
+from app.ingest.column_types import Draft, draft_column
+from app.ingest.dates import DateOrder, DateReadings
+from app.ingest.levels import composed, usual_spellings
+from app.ingest.numbers import Mark, NumberReadings
+from app.ingest.overrides import Overrides
+from app.ingest.values import blank_gap_numbers, is_declared_gap, shown
+from app.schemas.common import Notice
+from app.table import Column
+
+_ORDERS: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
+_MOST_LEVELS_OF_ANY_CATEGORY = 20
+_MOST_STRAYS_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Typed:
+    columns: list[Column]
+    decimal: Mark
+    date_order: DateOrder | None
+    warnings: list[Notice]
+
+
+def type_columns(
+    raw: Sequence[Column | Cells],
+    overrides: Overrides,
+    proven: Collection[Mark] = (),
+    usual: Mark | None = ".",
+) -> Typed:
+    """A `Column` is converted already, under the `proven` mark. `usual` breaks a tie."""
+    options = overrides.options
+    drafts = {
+        cells.name: draft_column(
+            cells, overrides.format(cells.name), overrides.types.get(cells.name)
+        )
+        for cells in raw
+        if isinstance(cells, Cells)
+    }
+    every = [draft.readings for draft in drafts.values()]
+    marks = set(proven).union(*(one.marks() for one in every if isinstance(one, NumberReadings)))
+    mark = options.decimal or (marks.pop() if len(marks) == 1 else usual)
+    orders = {order for one in every if isinstance(one, DateReadings) for order in _orders(one)}
+    order = options.date_order or (orders.pop() if len(orders) == 1 else None)
+
+    columns, warnings = [], []
+    for item in raw:
+        if isinstance(item, Column):
+            columns.append(_converted(item, overrides, mark or "."))
+            continue
+        draft = drafts.pop(item.name)
+        if isinstance(draft.readings, NumberReadings):
+            columns.append(_numbers(draft, draft.readings, overrides, mark))
+        elif isinstance(draft.readings, DateReadings):
+            columns.append(_dates(draft, draft.readings, overrides, order))
+        else:
+            columns.append(_levels(draft, overrides, mark or "."))
+        warnings += draft.warnings
+    return Typed(columns, mark or ".", order, warnings)
+
+
+def _converted(column: Column, overrides: Overrides, mark: Mark) -> Column:
+    format = overrides.format(column.name, mark)
+    values = blank_gap_numbers(column.values, format) if column.type == "number" else column.values
+    return Column(column.name, column.type, values, format=format)
+
+
+def _first(draft: Draft, among: Bools) -> str:
+    return shown(draft.cells.spellings[int(among.argmax())].as_py())
+
+
+def _numbers(
+    draft: Draft, readings: NumberReadings, overrides: Overrides, mark: Mark | None
+) -> Column:
+    name, own = draft.cells.name, readings.marks()
+    if len(own) == 1 and overrides.options.decimal is None:
+        (mark,) = own
+    if mark is None and (ambiguous := readings.ambiguous()).any():
+        at = ambiguous.argmax()
+        raise InvalidInput(
+            "ambiguous_number",
+            f"In column {shown(name)}, {_first(draft, ambiguous)} could be {readings.point[at]:g} "
+            f"or {readings.comma[at]:g}. Set the decimal option to '.' for the first "
+            "or to ',' for the second.",
+        )
+    mark = mark or "."
+    format = overrides.format(name, mark, tokens=draft.strays[:_MOST_STRAYS_KEPT])
+    values = blank_gap_numbers(readings.values(mark), format)
+    percent = pc.ends_with(draft.cells.spellings, "%").to_numpy(zero_copy_only=False)
+    if (percent := percent & readings.valid()).any():
+        example = f"{_first(draft, percent)} is read as {values[percent.argmax()]:g}"
+        detail = f"{shown(name)} is in percent: {example}. Give it in percent when predicting."
+        draft.warnings.append(Notice(code="percent_column", detail=detail, column=name))
+    return Column(name, "number", values[draft.cells.codes], format=format)
+
+
+def _orders(readings: DateReadings) -> list[DateOrder]:
+    return [order for order in _ORDERS if readings.needing(order).any()]
+
+
+def _dates(
+    draft: Draft, readings: DateReadings, overrides: Overrides, order: DateOrder | None
+) -> Column:
+    name, own = draft.cells.name, _orders(readings)
+    if len(own) == 2:
+        day, month = (_first(draft, readings.needing(order)) for order in _ORDERS)
+        raise InvalidInput(
+            "ambiguous_date",
+            f"Column {shown(name)} has the day first in {day} and the month first in {month}, so "
+            "no date_order fits. Write its dates one way, such as YYYY-MM-DD, or set "
+            f"column_type={name}:text.",
+        )
+    if own and overrides.options.date_order not in (None, own[0]):
+        raise InvalidInput(
+            "ambiguous_date",
+            f"date_order is {order}, but column {shown(name)} has "
+            f"{_first(draft, readings.needing(own[0]))}. Set date_order to {own[0]}.",
+        )
+    order = own[0] if own else order
+    if order is None and (ambiguous := readings.ambiguous()).any():
+        raise InvalidInput(
+            "ambiguous_date",
+            f"In column {shown(name)}, {_first(draft, ambiguous)} could have its day or its month "
+            "first. Set the date_order option to dmy or mdy.",
+        )
+    format = overrides.format(name, date_order=order, tokens=draft.strays[:_MOST_STRAYS_KEPT])
+    assert draft.gaps is not None
+    values = np.where(draft.gaps, np.nan, readings.values(order))
+    return Column(name, "date", values[draft.cells.codes], format=format)
+
+
+def _levels(draft: Draft, overrides: Overrides, mark: Mark) -> Column:
+    cells = draft.cells
+    name, counts, format = cells.name, cells.counts(), overrides.format(cells.name, mark)
+    spellings = cells.spellings.to_pylist()
+    if format.missing_tokens:
+        spellings = ["" if is_declared_gap(text, format) else text for text in spellings]
+    levels = usual_spellings(spellings, counts.tolist())
+    distinct = len(set(levels) - {""})
+    if distinct < len(levels):
+        pairs = zip(spellings, levels, strict=True)
+        merged = next(((text, level) for text, level in pairs if composed(text) != level), None)
+        if merged:
+            detail = (
+                f"In {shown(name)}, levels that differ only in case are one: "
+                f"{shown(merged[0])} is read as {shown(merged[1])}."
+            )
+            draft.warnings.append(Notice(code="levels_merged", detail=detail, column=name))
+    filled = counts[np.array(levels, dtype=object) != ""].sum()
+    mostly_unique = distinct > _MOST_LEVELS_OF_ANY_CATEGORY and 2 * distinct > filled
+    type = overrides.types.get(name) or ("text" if mostly_unique else "category")
+    return cells.coded(levels, type, format)
+
+
+def float_values(numbers: pa.Array | pa.ChunkedArray) -> Floats:
+    """NaN for a null. A single block without nulls is not copied."""
+    values: Floats = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return values

@@ -1,0 +1,98 @@
+"""Columns as a model's stored types need them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+
+from app.errors import InvalidInput
+from app.ingest.cells import Cells
+from app.ingest.dates import SECONDS_A_DAY
+from app.ingest.levels import LevelMatcher
+from app.ingest.values import blank_gap_numbers, is_declared_gap, listed, read_spellings, shown
+from app.schemas.common import ValueFormat
+from app.schemas.predictor import Input
+from app.table import Column, Table, level_key
+
+
+class InputReader:
+    """Reads one input, block after block."""
+
+    def __init__(self, input: Input, format: ValueFormat) -> None:
+        self._input, self._format = input, format
+        self._matcher = LevelMatcher(input.levels, format.decimal)
+
+    def read(self, raw: Column | Cells) -> Column:
+        name, type, format = self._input.name, self._input.type, self._format
+        if isinstance(raw, Column) and raw.type == type and not raw.is_coded:
+            if np.isinf(raw.values).any():
+                raise InvalidInput(
+                    "invalid_value",
+                    f"Column {shown(name)} has an infinite value. "
+                    "Correct it, or leave it empty for a gap.",
+                )
+            values = blank_gap_numbers(raw.values, format) if type == "number" else raw.values
+            return Column(name, type, values, format=format)
+        cells = raw if isinstance(raw, Cells) else _as_cells(raw)
+        if type != "category":
+            values = read_spellings(name, cells.spellings, type, format)
+            return Column(name, type, values[cells.codes], format=format)
+        levels = [
+            "" if is_declared_gap(text, format) else self._matcher.match(text)
+            for text in cells.spellings.to_pylist()
+        ]
+        return replace(cells.coded(levels, type, format), name=name)
+
+
+def conform(table: Table, inputs: Sequence[Input]) -> Table:
+    """A stored table with the inputs as the model has them. Other columns stay as they are."""
+    names = list(table.columns)
+    positions = find_columns(names, [input.name for input in inputs])
+    columns = dict(table.columns)
+    for input, at in zip(inputs, positions, strict=True):
+        columns[input.name] = InputReader(input, input.format).read(table[names[at]])
+    return Table(columns.values())
+
+
+def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:
+    """The position of each wanted column. Case doesn't matter unless two names need it."""
+    positions = {name: at for at, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in positions]:
+        spare: dict[str, list[int]] = {}
+        for name in positions.keys() - set(wanted):
+            spare.setdefault(level_key(name), []).append(positions[name])
+        for name in absent:
+            if len(spare.get(level_key(name), ())) == 1:
+                (positions[name],) = spare.pop(level_key(name))
+    if absent := [name for name in absent if name not in positions]:
+        close = get_close_matches(
+            absent[0], [name for name in names[:500] if name not in wanted], 1
+        )
+        hint = f"Is {shown(close[0])} meant?" if close else f"It has {listed(names)}."
+        raise InvalidInput(
+            "missing_column",
+            f"The data lacks {listed(absent, 10)}. {hint} "
+            "Add each column that is asked for; its cells may be empty.",
+        )
+    return [positions[name] for name in wanted]
+
+
+def _as_cells(column: Column) -> Cells:
+    if column.is_coded:
+        spellings = [*column.levels, ""]
+        codes = np.where(column.gaps(), len(column.levels), column.values)
+    else:
+        distinct, codes = np.unique(column.values, return_inverse=True)
+        spellings = [_spelled(value, column.type == "date") for value in distinct.tolist()]
+    text = pa.array(spellings, pa.string())
+    return Cells(column.name, text, text, codes)
+
+
+def _spelled(value: float, is_date: bool) -> str:
+    if np.isnan(value):
+        return ""
+    if is_date:
+        return str(np.datetime64(round(value * SECONDS_A_DAY), "s")).removesuffix("T00:00:00")
+    return repr(value).removesuffix(".0")

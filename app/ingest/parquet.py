@@ -1,0 +1,140 @@
+"""Parquet files. Numbers and dates keep their type; text is read as in a CSV."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.errors import InvalidInput
+from app.ingest.cells import Cells
+from app.ingest.columns import float_values, type_columns
+from app.ingest.dates import SECONDS_A_DAY, timestamp_days
+from app.ingest.layout import column_names, tidy_name
+from app.ingest.overrides import Overrides
+from app.ingest.source import Source, no_rows, too_many_bytes, too_many_columns
+from app.ingest.values import shown
+from app.schemas.common import Notice
+from app.schemas.dataset import Reading, ReadOptions
+from app.settings import Limits
+from app.table import Column, Table
+
+_CELLS_A_BLOCK = 1 << 19
+# The years 1 to 9999, which is what ISO text can hold.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_897 - 1 / SECONDS_A_DAY
+
+
+class ParquetSource:
+    """Opening it checks the limits against the file's own index, before any data is read."""
+
+    def __init__(self, source: Source, limits: Limits) -> None:
+        self._limits = limits
+        with _readable():
+            index = pq.read_metadata(source.path)
+            if index.num_columns > limits.max_columns:
+                raise too_many_columns(limits)
+            schema = index.schema.to_arrow_schema()
+            groups = [index.row_group(at) for at in range(index.num_row_groups)]
+            rows = max(index.num_rows, sum(group.num_rows for group in groups))
+            row_bytes = sum(max(8, _fixed_bytes(type)) for type in schema.types)
+            expanded = max(rows * row_bytes, sum(group.total_byte_size for group in groups))
+            if expanded > limits.max_upload_bytes:
+                raise too_many_bytes(limits)
+            if not rows:
+                raise no_rows()
+            self.nested = [field.name for field in schema if _is_nested(field.type)]
+            self._fields = [field.name for field in schema if not _is_nested(field.type)]
+            self.names = column_names([tidy_name(name) for name in self._fields])
+            # As dictionaries, so that a long text repeated a million times stays one text.
+            self._file = pq.ParquetFile(source.path, metadata=index, read_dictionary=self._fields)
+
+    def whole(self) -> list[pa.ChunkedArray]:
+        with _readable(), self._file as file:
+            return list(file.read(self._fields).columns)
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+        fields = [self._fields[at] for at in wanted]
+        with _readable(), self._file as file:
+            for block in file.iter_batches(_CELLS_A_BLOCK // len(fields) + 100, columns=fields):
+                yield block.columns
+
+    def convert(
+        self, name: str, array: pa.Array | pa.ChunkedArray, as_text: bool
+    ) -> Column | Cells:
+        with _readable():
+            type = array.type
+            if not as_text and (pa.types.is_timestamp(type) or pa.types.is_date(type)):
+                days = timestamp_days(array)
+                inside = (days >= _FIRST_DAY) & (days <= _LAST_DAY)
+                return Column(name, "date", np.where(inside, days, np.nan))
+            if not as_text and _is_number(type):
+                if pa.types.is_decimal(type):  # Through text, which rounds as a CSV does.
+                    array = array.cast(pa.string())
+                elif pa.types.is_duration(type):
+                    array = array.cast(pa.int64())
+                return Column(name, "number", float_values(array))
+            is_coded = pa.types.is_dictionary(type)
+            text = array.cast(pa.dictionary(pa.int32(), pa.string()) if is_coded else pa.string())
+            text.validate(full=True)
+            return Cells.of(name, text, self._limits.max_cell_length)
+
+
+def read_parquet(
+    source: Source, options: ReadOptions, limits: Limits
+) -> tuple[Table, Reading, list[Notice]]:
+    for option in ("encoding", "separator", "header_row", "units_row", "totals_row"):
+        value = getattr(options, option)
+        if value is not None and value is not False:
+            raise InvalidInput(
+                "invalid_option", f"{option} has no effect on a Parquet file. Leave it out."
+            )
+    parquet = ParquetSource(source, limits)
+    overrides = Overrides(options, parquet.names)
+    arrays = parquet.whole()
+    raw = []
+    for name, array in zip(parquet.names, arrays, strict=True):
+        column = parquet.convert(name, array, as_text=False)
+        if isinstance(column, Column) and (
+            overrides.types.get(name, column.type) != column.type or np.isinf(column.values).any()
+        ):
+            column = parquet.convert(name, array, as_text=True)
+        raw.append(column)
+    typed = type_columns(raw, overrides)
+    warnings = [
+        Notice(
+            code="nested_column",
+            detail=f"{shown(name)} holds lists or records and was left out. Flatten it to use it.",
+            column=name,
+        )
+        for name in parquet.nested
+    ]
+    reading = Reading(format="parquet", decimal=typed.decimal, date_order=typed.date_order)
+    return Table(typed.columns), reading, warnings + typed.warnings
+
+
+def _is_number(type: pa.DataType) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
+    return any(is_kind(type) for is_kind in kinds)
+
+
+def _is_nested(type: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(type)) or isinstance(type, pa.BaseExtensionType)
+
+
+def _fixed_bytes(type: pa.DataType) -> int:
+    return int(type.byte_width) if pa.types.is_fixed_size_binary(type) else 0
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise InvalidInput(
+            "damaged_file",
+            "The Parquet file is damaged, cut short, or holds binary data. "
+            "Write it again, or send a CSV.",
+        ) from None

@@ -1,0 +1,51 @@
+"""Numbers that probably stand for a gap, such as -200 or 9999."""
+
+import re
+
+import numpy as np
+
+from app.arrays import Floats
+from app.ingest.values import shown
+from app.schemas.common import Notice
+from app.table import Column
+
+_MOST_ROWS = 20_000
+_FEWEST_VALUES = 5
+_TYPICAL = re.compile(r"-?9{2,}(?:\.9+)?|-[19]|-[1-9]0{2,}|-(?:7{2,}|8{2,}|32768)")
+
+
+def sentinel_warning(column: Column) -> Notice | None:
+    """A sentinel is a conspicuous number at one end of the column, far from the rest."""
+    if column.type != "number":
+        return None
+    values = column.values[:: len(column.values) // _MOST_ROWS + 1]
+    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        text = f"{extreme + 0.0:.12g}"
+        if (extreme == 0 or _TYPICAL.fullmatch(text)) and _stands_apart(values, extreme):
+            count = np.count_nonzero(column.values == extreme)
+            detail = (
+                f"{shown(column.name)} has {text} in {count:,} of its rows, far from its other "
+                f"values. If that stands for a gap, set column_missing={column.name}:{text}"
+            )
+            detail += f", or missing_token={text} for every column." if extreme else "."
+            return Notice(code="sentinel_value", detail=detail, column=column.name)
+    return None
+
+
+def _stands_apart(values: Floats, extreme: float) -> bool:
+    rest = values[(values != extreme) & ~np.isnan(values)]
+    count = np.count_nonzero(values == extreme)
+    if len(rest) < _FEWEST_VALUES:
+        return False
+    low, high = float(rest.min()), float(rest.max())
+    nearest = low if extreme < low else high
+    distance, spread = abs(nearest - extreme), high - low
+    if abs(extreme) >= 99:
+        only_negative = extreme < 0 <= low
+        return only_negative or distance > (spread / 2 if count > 1 else spread)
+    # 0, -1 and -9 are ordinary numbers too, so they need a varied column and several rows.
+    if count < 3 or low <= extreme or low < 0 or distance <= 0:
+        return False
+    if extreme < 0:
+        return count > 2 * np.count_nonzero(rest == low) and len(np.unique(rest)) > _FEWEST_VALUES
+    return distance > spread / 5 and 4 * count < len(rest) and len(np.unique(rest)) > 20
