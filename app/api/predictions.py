@@ -17,9 +17,9 @@ from app.api.examples import ModelReference
 from app.api.lean_route import LeanRoute, is_quick, ready_model
 from app.api.prediction_docs import PREDICT_ANSWERS, PREDICT_DOCS, QUERY_SCHEMAS, WARNINGS_HEADER
 from app.api.problems import problems
-from app.api.routing import ServicesDep, api_router, json_response, run_heavy
+from app.api.routing import ServicesDep, api_router, json_response, refuse_unknown_keys, run_heavy
 from app.api.uploads import saved_upload
-from app.api.validation import known_keys_hint, validated
+from app.api.validation import validated
 from app.errors import InvalidInput
 from app.schemas.common import Notice
 from app.schemas.dataset import ReadOptions
@@ -49,7 +49,7 @@ async def predict(request: Request) -> Response:
     scope = request.scope
     predictions: Predictions = scope["app"].state.services.predictions
     query = _parse_query(scope["query_string"])
-    model = await ready_model(predictions, scope["path_params"]["model"])
+    model = await ready_model(predictions, scope["path_params"]["id"])
     headers = dict(scope["headers"])
     as_csv = _prefers_csv(headers.get(b"accept", b""))
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
@@ -70,7 +70,7 @@ async def predict(request: Request) -> Response:
 
 
 router.add_api_route(
-    "/models/{model}/predict",
+    "/models/{id}/predict",
     predict,
     methods=["POST"],
     response_model=PredictAnswer,
@@ -80,10 +80,10 @@ router.add_api_route(
 )
 
 
-@router.get("/models/{model}/effects", response_model=Effects, responses=problems(404))
+@router.get("/models/{id}/effects", response_model=Effects, responses=problems(404))
 def effects(
     services: ServicesDep,
-    model: ModelReference,
+    id: ModelReference,
     column: Annotated[
         list[str] | None, Query(max_length=1_000, description="Only these columns.")
     ] = None,
@@ -92,18 +92,16 @@ def effects(
     ] = 20,
 ) -> Response:
     """What each column, and each pair, adds to the linear predictor, ready to draw."""
-    return json_response(services.predictions.effects(model, column or [], limit))
+    return json_response(services.predictions.effects(id, column or [], limit))
 
 
 @lru_cache(maxsize=64)
 def _parse_query(query_string: bytes) -> _Query:
     given = QueryParams(query_string)
+    refuse_unknown_keys(given, list(QUERY_SCHEMAS))
     options: dict[str, Any] = {}
     reading: dict[str, Any] = {}
     for key in given:
-        if key not in QUERY_SCHEMAS:
-            detail = f"'{key[:100]}' is not a query key of this route."
-            raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, QUERY_SCHEMAS)}")
         value = given.getlist(key) if QUERY_SCHEMAS[key].get("type") == "array" else given[key]
         (options if key in PredictOptions.model_fields else reading)[key] = value
     return _Query(validated(PredictOptions, options), validated(ReadOptions, reading), [*reading])

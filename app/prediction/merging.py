@@ -56,7 +56,7 @@ def _added(group: list[tuple[Term, list[Factor]]]) -> Term:
 
 def _added_lookups(lookups: list[Lookup], weights: list[float]) -> Lookup:
     other = gap = 0.0
-    above_other: defaultdict[float | str, float] = defaultdict(float)
+    above_other: defaultdict[object, float] = defaultdict(float)
     for lookup, weight in zip(lookups, weights, strict=True):
         other += weight * lookup.other
         gap += weight * lookup.gap

@@ -65,7 +65,7 @@ class NoticeTally:
         return notices
 
     def _record(self, batch: Batch, marked: Bools, code: str | None) -> None:
-        for line in marked.any(axis=1).nonzero()[0].tolist():
+        for line in np.flatnonzero(marked.any(axis=1)).tolist():
             entry = self._ranges.inputs[line]
             key = code or ("unseen_level" if entry.type == "category" else "out_of_range"), line
             if key not in self._findings:

@@ -23,7 +23,7 @@ def response(predictor: Predictor, eta: Floats) -> Floats:
     """(outputs, rows): the mean in the target's units, or probabilities. It may be infinite."""
     if (back := predictor.back_transform) is not None:
         if back.function == "sqrt":
-            return np.maximum(eta, 0.0) ** 2 + back.correction
+            return np.square(np.maximum(eta, 0.0)) + back.correction
         return np.exp(eta) * back.correction - (back.function == "log1p")
     family = _family_named(predictor.family, predictor.tweedie_power)
     if family.link == "log":

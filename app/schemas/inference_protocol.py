@@ -1,4 +1,4 @@
-"""The documents of the Open Inference Protocol (v2, REST). It lets clients add keys of their own."""
+"""The documents of the Open Inference Protocol (v2, REST). Unknown keys are passed over."""
 
 from typing import Annotated, Any, Literal
 

@@ -30,7 +30,7 @@ class SpooledAnswer:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = str(folder)
         self._files: list[IO[bytes]] = []
         self.warnings: list[Notice] = []
 
