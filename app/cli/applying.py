@@ -72,7 +72,7 @@ def report(
     reading: Json,
     as_json: bool,
 ) -> None:
-    """Show a model's scores on its test rows, or on other labelled rows.
+    """Show a model's scores on its test rows, or on other rows.
 
     MODEL is an id, NAME or NAME@VERSION. DATA is a file, a dataset's id or a built-in's name.
     """
@@ -110,9 +110,9 @@ def report(
 @output_flag
 @with_api()
 def export(api: "Api", model: str, format_: str | None, output: Path | None, **sql: str) -> None:
-    """Write a model, with its preprocessing, as JSON, Python, SQL or ONNX.
+    """Write a model as JSON, Python, SQL or ONNX.
 
-    MODEL is an id, NAME or NAME@VERSION.
+    The export carries the preprocessing. MODEL is an id, NAME or NAME@VERSION.
     """
     format_ = format_ or _FORMATS.get(output.suffix.lower() if output else "", "json")
     if format_ == "onnx" and not output and sys.stdout.isatty():
