@@ -1,0 +1,1 @@
+"""glmserve beside its peers: run `python -m benchmarks`."""

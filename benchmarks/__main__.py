@@ -1,0 +1,91 @@
+"""Measure glmserve beside its peers, check that the answers agree, and print Markdown."""
+
+import argparse
+import sys
+import time
+from itertools import chain
+from pathlib import Path
+
+from benchmarks.options import Options
+from benchmarks.peers.environments import PEERS, interpreter, version_of
+from benchmarks.results import HEADER, Row, hardware
+from benchmarks.sections import cross_validation
+
+SECTIONS = {
+    "cv": cross_validation.headline,
+    "elastic-net": cross_validation.elastic_net,
+    "categories": cross_validation.categories,
+    "untuned": cross_validation.untuned,
+    "families": cross_validation.families,
+    "files": cross_validation.real_files,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: all")
+    add("--case", action="append", default=[], help='words of its name: "lasso 500x10000"')
+    add("--peer", action="append", choices=PEERS, help="run only this peer (repeatable)")
+    add("--skip-peer", action="append", default=[], choices=PEERS, help="(repeatable)")
+    add("--ours", action="store_true", help="run no peer and no reference")
+    add(
+        "--reference",
+        action=argparse.BooleanOptionalAction,
+        help="check curves against a tightly converged glmnet; default: yes, but for --ours",
+    )
+    add("--profile", type=int, nargs="?", const=25, default=0, metavar="LINES", help="cProfile")
+    add("--threads", type=int, default=1, help="for our fits in this process, with --ours")
+    add("--time-limit", type=float, default=30, metavar="SECONDS", help="of one peer on one case")
+    add("--data", type=Path, default=Path(__file__).parents[2] / "shared/data", help="real files")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section is called {unknown.pop()}; choose from {', '.join(SECTIONS)}")
+    if arguments.threads != 1 and not arguments.ours:
+        parser.error("--threads needs --ours: the peers run on one core")
+    return arguments
+
+
+def find_peers(wanted: list[str]) -> dict[str, str | None]:
+    """Each peer's version; None for one that couldn't be installed."""
+    programs = {peer: interpreter(peer) for peer in wanted}
+    return {peer: program and version_of(peer, program) for peer, program in programs.items()}
+
+
+def main() -> int:
+    start, arguments = time.perf_counter(), parse_arguments()
+    wanted = [] if arguments.ours else arguments.peer or PEERS
+    versions = find_peers([peer for peer in wanted if peer not in arguments.skip_peer])
+    options = Options(
+        data=arguments.data,
+        cases=arguments.case,
+        peers=[peer for peer, version in versions.items() if version],
+        reference=not arguments.ours if arguments.reference is None else arguments.reference,
+        profile=arguments.profile,
+        threads=arguments.threads,
+        time_limit=arguments.time_limit,
+    )
+    print(*hardware(), sep="\n")
+    peers = ", ".join(f"{peer} {version or '(absent)'}" for peer, version in versions.items())
+    print(f"Peers: {peers or 'none'}.")
+
+    shown: list[Row] = []
+    for name in arguments.sections or SECTIONS:
+        rows = SECTIONS[name](options)
+        if first := next(rows, None):
+            print(f"\n### {SECTIONS[name].__doc__}\n\n{HEADER}")
+            for row in chain([first], rows):
+                print(row.markdown(), flush=True)
+                shown.append(row)
+
+    wrong, missed = sum(row.is_wrong for row in shown), sum(row.misses_target for row in shown)
+    minutes = (time.perf_counter() - start) / 60
+    print(
+        f"\nRows: {len(shown)}, in {minutes:.1f} minutes. Missed targets: {missed}. "
+        f"Failures or answers that disagree: {wrong}."
+    )
+    return 1 if wrong or not shown else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

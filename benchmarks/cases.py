@@ -1,0 +1,102 @@
+"""The cross-validation cases. A case builds its problem only when it is run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.problems import (
+    ELASTIC_NET,
+    LASSO,
+    RIDGE,
+    Problem,
+    categories,
+    hitters,
+    read_file,
+    synthetic,
+)
+
+# The likely winner goes first: the others are stopped once they are slower.
+TALL = ("scikit-learn", "glmnet", "adelie")
+OTHER = ("glmnet", "adelie")
+GLMNET = ("glmnet",)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    build: Callable[[], Problem]
+    peers: tuple[str, ...]
+
+
+def headline(data: Path) -> list[Case]:
+    """Every peer runs these."""
+    ridge = _case("ridge", 200_000, 100, TALL, "gaussian", RIDGE)
+    cases = _shapes(data, "lasso", LASSO)
+    cases.insert(2, ridge)
+    return [Case(c.name, c.build, tuple(dict.fromkeys((*c.peers, *TALL, "glum")))) for c in cases]
+
+
+def elastic_net(data: Path) -> list[Case]:
+    return _shapes(data, "elastic net", ELASTIC_NET)
+
+
+def many_levels(data: Path) -> list[Case]:
+    build = partial(categories, 100_000, 20, 50)
+    peers = ("glmnet", "adelie", "scikit-learn", "glum")
+    return [
+        Case("lasso 100,000 × 20 categories of 50 levels", build, peers),
+        Case(
+            "logistic lasso 100,000 × 20 categories of 50 levels", partial(build, "binomial"), OTHER
+        ),
+    ]
+
+
+def untuned(data: Path) -> list[Case]:
+    logistic = "logistic lasso"
+    return [
+        _case("lasso", 20_000, 300, TALL, seed=1),
+        _case("lasso", 150, 2_000, OTHER, seed=2),
+        _case("ridge", 300, 3_000, OTHER, "gaussian", RIDGE, seed=3),
+        _case(logistic, 3_000, 200, OTHER, "binomial", seed=4),
+        _case("lasso", 20_000, 100, TALL, note="ρ = 0.95", rho=0.95),
+        _case("lasso", 200, 2_000, OTHER, note="ρ = 0.95", rho=0.95),
+        _case(logistic, 10_000, 40, OTHER, "binomial", note="ρ = 0.95", rho=0.95),
+        _case("lasso", 20_000, 100, TALL, note="20 columns duplicated", copies=20),
+        _case(logistic, 10_000, 40, OTHER, "binomial", note="10 columns duplicated", copies=10),
+        _case(logistic, 20_000, 30, OTHER, "binomial", note="1% positives", intercept=-6.4),
+        _case(logistic, 5_000, 30, OTHER, "binomial", note="nearly separable", strength=30),
+    ]
+
+
+def families(data: Path) -> list[Case]:
+    return [
+        _case("Poisson lasso", 50_000, 50, GLMNET, "poisson", strength=0.7),
+        _case("Poisson lasso", 300, 5_000, GLMNET, "poisson", strength=0.7),
+        _case("four-class lasso", 10_000, 30, GLMNET, "multinomial"),
+        _case("four-class lasso", 300, 3_000, GLMNET, "multinomial"),
+    ]
+
+
+def _shapes(data: Path, penalty: str, l1_ratio: float) -> list[Case]:
+    def pima() -> Problem:
+        return Problem(read_file(data / "pima.csv"), "binomial", l1_ratio, "Outcome")
+
+    logistic = f"logistic {penalty}"
+    return [
+        Case(f"{penalty} 263 × 19 (Hitters)", partial(hitters, l1_ratio), OTHER),
+        _case(penalty, 200_000, 100, TALL, "gaussian", l1_ratio),
+        _case(penalty, 5_000, 1_000, TALL, "gaussian", l1_ratio),
+        _case(penalty, 500, 10_000, OTHER, "gaussian", l1_ratio),
+        Case(f"{logistic} 765 × 8 (Pima)", pima, OTHER),
+        _case(logistic, 100_000, 50, OTHER, "binomial", l1_ratio),
+        _case(logistic, 300, 5_000, OTHER, "binomial", l1_ratio),
+    ]
+
+
+def _case(
+    title: str, n: int, p: int, peers: tuple[str, ...], *model: Any, note: str = "", **design: Any
+) -> Case:
+    name = f"{title} {n:,} × {p:,}" + (f", {note}" if note else "")
+    return Case(name, partial(synthetic, n, p, *model, **design), peers)

@@ -1,0 +1,1 @@
+"""Each section measures one kind of work and yields the rows of a table."""

@@ -1,0 +1,150 @@
+"""Ten folds and the final fit over 100 lambdas, on one core, beside the fastest peer."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from app.arrays import Floats
+from benchmarks import cases, ours
+from benchmarks.cases import Case
+from benchmarks.options import Options
+from benchmarks.peers.cross_validation import (
+    REFERENCE_POSITIONS,
+    PeerRun,
+    handed_over,
+    reference_curve,
+    run_peer,
+)
+from benchmarks.problems import Problem, read_file
+from benchmarks.results import Row, attempt, duration
+
+REFERENCE_LIMIT = 1e-4
+PEER_LIMIT = 0.05
+SHORTEST_WAIT = 1.5
+LASSO_CV_CASE = "lasso 200,000 × 100"
+REAL_FILES = {
+    "ames_train.csv": ("SalePrice", "gaussian", ()),
+    "telco_churn.csv": ("Churn", "binomial", ()),
+    "winequality_red.csv": ("quality", "gaussian", ()),
+    "auto_mpg.csv": ("mpg", "gaussian", ()),
+    "bike_day.csv": ("cnt", "gaussian", ("casual", "registered")),
+    "pima.csv": ("Outcome", "binomial", ()),
+    "penguins.csv": ("species", "multinomial", ()),
+    "singapore_auto_claims.csv": ("Clm_Count", "poisson", ()),
+}
+
+
+def headline(options: Options) -> Iterator[Row]:
+    """The eight main shapes"""
+    all_cases = cases.headline(options.data)
+    rows = []
+    for row in _rows(all_cases, options):
+        rows.append(row)
+        yield row
+    ratios = [row.ratio for row in rows if row.ratio]
+    if len(ratios) == len(all_cases):
+        is_lower_bound = any(row.is_lower_bound for row in rows)
+        mean = geometric_mean(ratios)
+        yield Row("geometric mean", ratio=mean, at_least=10, is_lower_bound=is_lower_bound)
+
+
+def elastic_net(options: Options) -> Iterator[Row]:
+    """Elastic net, with an l1_ratio of 0.5"""
+    return _rows(cases.elastic_net(options.data), options)
+
+
+def categories(options: Options) -> Iterator[Row]:
+    """Categories, which the peers get as a sparse matrix"""
+    return _rows(cases.many_levels(options.data), options)
+
+
+def untuned(options: Options) -> Iterator[Row]:
+    """Other sizes and awkward data"""
+    return _rows(cases.untuned(options.data), options)
+
+
+def families(options: Options) -> Iterator[Row]:
+    """Poisson and multinomial"""
+    return _rows(cases.families(options.data), options)
+
+
+def real_files(options: Options) -> Iterator[Row]:
+    """Real files: our default spec, which searches l1_ratio too, beside one lasso in glmnet"""
+
+    def measure(name: str, row: Row) -> None:
+        target, family, without = REAL_FILES[name]
+        problem = Problem(read_file(options.data / name, without), family, target=target)
+        fit = ours.fit(problem.table, problem.default_spec(), options)
+        row.ours = duration(fit.seconds)
+        fit.check_optimality(row)
+        if "glmnet" in options.peers:
+            with handed_over(problem) as folder:
+                compare(row, fit.seconds, [run_peer("glmnet", problem, folder, options.time_limit)])
+
+    return (attempt(name, partial(measure, name)) for name in REAL_FILES if options.wants(name))
+
+
+def compare(row: Row, seconds: float, runs: Sequence[PeerRun]) -> None:
+    """Show the peers, fastest first, and our ratio to the fastest."""
+    ranked = sorted(runs, key=lambda run: (run.seconds, run.curve is None))
+    row.theirs = ", ".join(
+        f"{run.peer} {'more than ' if run.curve is None else ''}{duration(run.seconds)}"
+        for run in ranked
+    )
+    row.ratio, row.is_lower_bound = ranked[0].seconds / seconds, ranked[0].curve is None
+
+
+def _rows(all_cases: list[Case], options: Options) -> Iterator[Row]:
+    for case in all_cases:
+        if options.wants(case.name):
+            yield attempt(case.name, partial(_measure, case, options))
+
+
+def _measure(case: Case, options: Options, row: Row) -> None:
+    problem = case.build()
+    fit = ours.fit(problem.table, problem.spec(), options)
+    row.ours, row.at_least = duration(fit.seconds), 2
+    fit.check_optimality(row)
+    assert fit.model.cv
+    curve = np.array(fit.model.cv.mean, float)
+    peers = [peer for peer in case.peers if peer in options.peers]
+    if not peers and not options.reference:
+        return
+    with handed_over(problem) as folder:
+        if peers:
+            runs = _race(peers, problem, folder, options.time_limit)
+            compare(row, fit.seconds, runs)
+            _check_peers(row, curve, runs)
+            if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
+                row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
+        if options.reference:
+            _check_reference(row, curve, reference_curve(problem, folder, 4 * options.time_limit))
+
+
+def _race(peers: list[str], problem: Problem, folder: Path, time_limit: float) -> list[PeerRun]:
+    """Only the fastest peer counts, so each is stopped once it is slower than an earlier one."""
+    runs = []
+    for peer in peers:
+        runs.append(run_peer(peer, problem, folder, time_limit))
+        time_limit = min(time_limit, max(runs[-1].seconds, SHORTEST_WAIT))
+    return runs
+
+
+def _check_peers(row: Row, curve: Floats, runs: list[PeerRun]) -> None:
+    """Down to our best lambda; below it, the peers' loose tolerances and clipping show."""
+    upper = slice(int(np.argmin(curve)) + 1)
+    curves = [run.curve[upper] for run in runs if run.curve is not None]
+    if curves:
+        row.check("peers", np.nanmax(np.abs(np.array(curves) / curve[upper] - 1)), PEER_LIMIT)
+
+
+def _check_reference(row: Row, curve: Floats, reference: Floats | None) -> None:
+    if reference is None:
+        row.notes.append("no reference (glmnet is absent or took too long)")
+        return
+    gaps = np.abs(curve[REFERENCE_POSITIONS] / reference - 1)[np.isfinite(reference)]
+    what = "reference" if len(gaps) == len(reference) else f"reference at {len(gaps)} lambdas"
+    row.check(what, gaps.max(), REFERENCE_LIMIT)
