@@ -47,6 +47,26 @@ def resampled_changes(values: Sequence[Floats], weights: Floats | None) -> Float
     return sums @ _extra_draws(MAX_GROUPS)
 
 
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def studentised_means(losses: Sequence[Floats], weights: Floats | None) -> Floats:
+    """Replicates of mean losses, whose percentiles are bootstrap-t intervals: (losses, replicates).
+
+    Losses are skewed, so plain percentiles fall short at the upper end.
+    """
+    means = np.array([[np.average(loss, weights=weights)] for loss in losses])
+    relative = [loss / mean - 1 for loss, mean in zip(losses, means, strict=True)]
+    squares = [deviation**2 for deviation in relative]
+    variances = np.array([[np.average(square, weights=weights)] for square in squares])
+    rows = len(losses[0])
+    total = rows if weights is None else weights.sum()
+    changes = resampled_changes([np.ones(rows), *relative, *squares], weights)
+    first, second = np.split(changes[1:], 2)
+    shift = first / (total + changes[0])
+    variance = (variances * total + second) / (total + changes[0]) - shift**2
+    ratio = np.where(variance > 1e-9 * variances, variances / variance, np.nan)
+    return means * np.maximum(1 - shift * np.sqrt(ratio), 0)
+
+
 def resampled_confusion(counts: Floats, rows: float) -> Floats:
     """Bayesian bootstrap replicates of a confusion matrix that stands for this many rows.
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.metrics.bootstrap import resampled_changes
+from app.metrics.bootstrap import resampled_changes, studentised_means
 from app.metrics.curves import Ranking
 
 
@@ -70,14 +70,14 @@ class ProbabilityFigures:
         scores = {name: sum(a) / len(a) if a else math.nan for name, a in self._areas.items()}
         return scores | {"log_loss": float(np.average(self._losses, weights=self._weights))}
 
-    @np.errstate(divide="ignore", invalid="ignore")
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
     def replicates(self) -> dict[str, Floats]:
-        """The areas are resampled to first order, which saves a sort for each replicate."""
-        scores, rows = self.scores(), len(self._actual)
-        values = [np.ones(rows), self._losses - scores["log_loss"], *self._gradients.values()]
-        added, loss, *areas = resampled_changes(values, self._weights)
-        total = rows if self._weights is None else self._weights.sum()
-        replicates = {"log_loss": np.maximum(scores["log_loss"] + loss / (total + added), 0)}
-        for name, change in zip(self._gradients, areas, strict=True):
-            replicates[name] = np.clip(scores[name] + change / len(self._areas[name]), 0, 1)
+        """The areas are resampled to first order in their log odds, which needs no more sorting."""
+        scores = self.scores()
+        replicates = {"log_loss": studentised_means([self._losses], self._weights)[0]}
+        changes = resampled_changes(list(self._gradients.values()), self._weights)
+        for name, change in zip(self._gradients, changes, strict=True):
+            area = scores[name]
+            step = change / len(self._areas[name]) / (area * (1 - area))
+            replicates[name] = area / (area + (1 - area) * np.exp(-step))
         return replicates

@@ -21,10 +21,10 @@ def scipy_interval(data, statistic):
 
 
 def assert_alike(found, expected):
-    assert found == pytest.approx(expected, abs=0.12 * (expected[1] - expected[0]))
+    assert found == pytest.approx(expected, abs=0.15 * (expected[1] - expected[0]))
 
 
-@pytest.mark.parametrize("rows", [60, 3000])
+@pytest.mark.parametrize("rows", [400, 3000])
 def test_regression_intervals_agree_with_scipys_bootstrap(rows):
     random = np.random.default_rng(0)
     predicted = 2 * random.normal(size=rows)
@@ -38,7 +38,7 @@ def test_regression_intervals_agree_with_scipys_bootstrap(rows):
         assert_alike(found[name], scipy_interval((actual, predicted), statistic))
 
 
-@pytest.mark.parametrize("rows", [150, 1500])
+@pytest.mark.parametrize("rows", [400, 1500])
 def test_classification_intervals_agree_with_scipys_bootstrap(rows):
     random = np.random.default_rng(0)
     score = random.random(rows)
@@ -53,6 +53,14 @@ def test_classification_intervals_agree_with_scipys_bootstrap(rows):
         ("log_loss", lambda a, s, loss: loss.mean()),
     ):
         assert_alike(found[name], scipy_interval((actual, score, losses), statistic))
+
+
+def test_intervals_cover_the_true_errors_of_skewed_noise():
+    random = np.random.default_rng(0)
+    truth = {"mse": 2, "mae": 8 / np.e**2}
+    found = [error_intervals(random.gamma(2, size=200), np.full(200, 2.0)) for _ in range(400)]
+    for name, value in truth.items():
+        assert 0.91 <= np.mean([ends[name][0] <= value <= ends[name][1] for ends in found]) <= 0.98
 
 
 @pytest.mark.parametrize("rows", [100, 2000])

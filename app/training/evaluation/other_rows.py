@@ -4,7 +4,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import InvalidInput
-from app.prediction.batch import absent_columns
+from app.prediction.notices import NoticeTally, TrainingRanges
 from app.prediction.scorer import Scorer
 from app.schemas.common import Label, Notice
 from app.schemas.predictor import Input, Predictor
@@ -45,8 +45,6 @@ def evaluate(
         check_threshold(threshold, predictor.positive_class)
         predictor = predictor.model_copy(update={"threshold": threshold})
     _require_target(predictor, table)
-    if absent := [entry.name for entry in predictor.inputs if entry.name not in table]:
-        raise absent_columns(absent, "The dataset")
     warnings: list[Notice] = []
     target = table[predictor.target]
     rows = _labelled_rows(target, warnings)
@@ -64,10 +62,7 @@ def evaluate(
     else:
         rows, y = _classes(predictor, target, rows, warnings)
 
-    eta = Scorer(predictor).linear(table, rows)
-    if len(wild := rows[~np.isfinite(eta).all(axis=0)]):
-        detail = f"Row {wild[0] + 1} has a value so large that its prediction overflows. {_FIX}"
-        raise InvalidInput("overflow", detail)
+    eta = _linear(predictor, table, rows, warnings)
     sample = Sample(predictor, y, eta, None if weights is None else weights[rows])
     offset = _offset(predictor, table, rows)
     if evidence is None:
@@ -171,6 +166,20 @@ def _number(label: Label) -> float | None:
         return float(label)
     except ValueError:
         return None
+
+
+def _linear(predictor: Predictor, table: Table, rows: Ints, warnings: list[Notice]) -> Floats:
+    """With the warnings that predicting these rows would give."""
+    scorer, notices, parts = Scorer(predictor), NoticeTally(TrainingRanges(predictor)), []
+    for batch in scorer.layout.batches(table, scorer.batch_rows(len(predictor.inputs)), rows):
+        notices.add(batch)
+        parts.append(scorer.score(batch))
+    warnings += notices.notices()
+    eta = np.concatenate(parts, axis=1)
+    if len(wild := rows[~np.isfinite(eta).all(axis=0)]):
+        detail = f"Row {wild[0] + 1} has a value so large that its prediction overflows. {_FIX}"
+        raise InvalidInput("overflow", detail)
+    return eta
 
 
 def _offset(predictor: Predictor, table: Table, rows: Ints) -> Floats | None:

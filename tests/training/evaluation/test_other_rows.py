@@ -61,6 +61,11 @@ def test_rows_without_a_target_and_a_stray_class_are_left_out_and_named(assessed
     assert report.metrics.accuracy == np.mean((case.predicted()[0, 3:] >= 0.5) == (y[3:] == 2))
 
 
+def test_the_warnings_of_prediction_come_through(assessed):
+    report = report_on(assessed("gaussian"), Column("x", "number", np.full(80, np.nan)))
+    assert codes(report) == ["missing_value"]
+
+
 def test_one_class_alone_leaves_the_area_undefined(assessed):
     report = report_on(assessed("binomial"), Column("y", "category", np.zeros(80, int), ("No",)))
     assert (report.metrics.roc_auc, report.metrics.recall, report.roc_curve) == (None, None, None)
