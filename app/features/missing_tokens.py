@@ -1,6 +1,9 @@
 """The words that people write for a gap."""
 
-from app.table import level_key
+import numpy as np
+
+from app.arrays import Bools
+from app.table import Column, level_key
 
 MISSING_TOKENS = frozenset(
     {
@@ -10,8 +13,21 @@ MISSING_TOKENS = frozenset(
         *("#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
     }
 )
+# Among class labels these are answers: no symptoms, a negative test.
+_CLASS_NAMES = frozenset({"none", "nil", "missing", "-", "--", "---", "–", "—"})
 
 
 def is_missing_token(text: str) -> bool:
-    """Such a cell is a gap in a number or date column and in a target; elsewhere it is a level."""
+    """Such a cell is a gap in a number or date column. In a category it is a level."""
     return level_key(text) in MISSING_TOKENS
+
+
+def has_target(column: Column) -> Bools:
+    """The rows with a value to learn from: in a target, NA and its like are not classes."""
+    if not column.is_coded:
+        return ~column.gaps()
+    gaps = MISSING_TOKENS - _CLASS_NAMES
+    # The last entry answers for the gap code, -1.
+    is_class = np.array([level_key(level) not in gaps for level in column.levels] + [False])
+    found: Bools = is_class[column.values]
+    return found

@@ -9,9 +9,16 @@ import pyarrow as pa
 
 from app.errors import InvalidInput
 from app.ingest.cells import Cells
-from app.ingest.dates import SECONDS_A_DAY
+from app.ingest.dates import iso_dates
 from app.ingest.levels import LevelMatcher
-from app.ingest.values import blank_gap_numbers, is_declared_gap, listed, read_spellings, shown
+from app.ingest.values import (
+    blank_gap_numbers,
+    is_declared_gap,
+    listed,
+    read_spellings,
+    refuse_cell,
+    shown,
+)
 from app.schemas.common import ValueFormat
 from app.schemas.predictor import Input
 from app.table import Column, Table, level_key
@@ -23,21 +30,31 @@ class InputReader:
     def __init__(self, input: Input, format: ValueFormat) -> None:
         self._input, self._format = input, format
         self._matcher = LevelMatcher(input.levels, format.decimal)
+        self._rows_read = 0
 
     def read(self, raw: Column | Cells) -> Column:
+        column = self._read(raw)
+        self._rows_read += len(column.values)
+        return column
+
+    def _place(self, row: int) -> str:
+        return f"Row {self._rows_read + row + 1:,}, column {shown(self._input.name)}: "
+
+    def _read(self, raw: Column | Cells) -> Column:
         name, type, format = self._input.name, self._input.type, self._format
         if isinstance(raw, Column) and raw.type == type and not raw.is_coded:
-            if np.isinf(raw.values).any():
-                raise InvalidInput(
-                    "invalid_value",
-                    f"Column {shown(name)} has an infinite value. "
-                    "Correct it, or leave it empty for a gap.",
-                )
+            if (infinite := np.isinf(raw.values)).any():
+                refuse_cell("inf", type, format, self._place(int(infinite.argmax())))
             values = blank_gap_numbers(raw.values, format) if type == "number" else raw.values
             return Column(name, type, values, format=format)
-        cells = raw if isinstance(raw, Cells) else _as_cells(raw)
+        cells = raw if isinstance(raw, Cells) else _as_cells(raw, format.decimal)
         if type != "category":
-            values = read_spellings(name, cells.spellings, type, format)
+            values, refused = read_spellings(cells.spellings, type, format)
+            if refused.any() and (bad := refused[cells.codes]).any():
+                row = int(bad.argmax())
+                refuse_cell(
+                    cells.spellings[cells.codes[row]].as_py(), type, format, self._place(row)
+                )
             return Column(name, type, values[cells.codes], format=format)
         levels = [
             "" if is_declared_gap(text, format) else self._matcher.match(text)
@@ -79,20 +96,20 @@ def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:
     return [positions[name] for name in wanted]
 
 
-def _as_cells(column: Column) -> Cells:
+def _as_cells(column: Column, mark: str) -> Cells:
     if column.is_coded:
         spellings = [*column.levels, ""]
         codes = np.where(column.gaps(), len(column.levels), column.values)
     else:
         distinct, codes = np.unique(column.values, return_inverse=True)
-        spellings = [_spelled(value, column.type == "date") for value in distinct.tolist()]
+        spellings = (
+            iso_dates(distinct)
+            if column.type == "date"
+            else [_spelled(value, mark) for value in distinct.tolist()]
+        )
     text = pa.array(spellings, pa.string())
     return Cells(column.name, text, text, codes)
 
 
-def _spelled(value: float, is_date: bool) -> str:
-    if np.isnan(value):
-        return ""
-    if is_date:
-        return str(np.datetime64(round(value * SECONDS_A_DAY), "s")).removesuffix("T00:00:00")
-    return repr(value).removesuffix(".0")
+def _spelled(number: float, mark: str) -> str:
+    return "" if np.isnan(number) else repr(number).removesuffix(".0").replace(".", mark)

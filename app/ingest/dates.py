@@ -106,6 +106,15 @@ def timestamp_days(stamps: pa.Array | pa.ChunkedArray) -> Floats:
     return days
 
 
+def iso_dates(days: Floats) -> list[str]:
+    """With the time of day if any of them has one; "" for a gap."""
+    gaps = np.isnan(days)
+    seconds = np.rint(np.where(gaps, 0, days) * SECONDS_A_DAY).astype(np.int64)
+    unit: Literal["s", "D"] = "s" if (seconds % SECONDS_A_DAY).any() else "D"
+    texts = np.datetime_as_string(seconds.astype("datetime64[s]"), unit)
+    return [str(text) for text in np.where(gaps, "", texts)]
+
+
 @dataclass(frozen=True)
 class DateReadings:
     """`date_readings` of many spellings."""

@@ -9,6 +9,8 @@ from functools import cached_property
 from app.ingest.numbers import Mark, read_number
 from app.table import level_key
 
+_YES, _NO = ("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0")
+
 
 def composed(text: str) -> str:
     """Trimmed, with accents joined to their letters and no-break spaces made plain."""
@@ -38,11 +40,16 @@ class LevelMatcher:
     def __init__(self, levels: Sequence[str], mark: Mark = ".") -> None:
         self._by_key = {level_key(level): level for level in levels}
         self._mark = mark
+        if len(levels) == 2:
+            for answers in (_YES, _NO):
+                known = [self._by_key[key] for key in answers if key in self._by_key]
+                if len(known) == 1 and self._by_key.keys() <= {*_YES, *_NO}:
+                    self._by_key |= dict.fromkeys(answers, known[0])
 
     @cached_property
     def _by_value(self) -> dict[float, str]:
         """Only values that name one level: with both 07 and 007 known, 7 is neither."""
-        pairs = [(read_number(level, self._mark), level) for level in self._by_key.values()]
+        pairs = [(read_number(level, self._mark), level) for level in set(self._by_key.values())]
         uses = Counter(value for value, _ in pairs if not math.isnan(value))
         # Beyond 2**53, different codes share a float.
         return {value: level for value, level in pairs if uses[value] == 1 and abs(value) < 2**53}

@@ -8,7 +8,7 @@ from typing import Literal, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 from app.errors import InvalidInput
 from app.features.missing_tokens import is_missing_token
 from app.ingest.dates import DateReadings, date_readings
@@ -78,27 +78,29 @@ def read_cell(text: str, type: ColumnType, format: ValueFormat) -> float:
     else:
         value = read_number(text, format.decimal)
     if math.isnan(value):
-        _refuse(text, type, format)
+        refuse_cell(text, type, format)
     return math.nan if type == "number" and value in gap_numbers(format) else value
 
 
-def read_spellings(name: str, spellings: pa.Array, type: ColumnType, format: ValueFormat) -> Floats:
-    """`read_cell` for the trimmed spellings of the column `name`."""
+def read_spellings(
+    spellings: pa.Array, type: ColumnType, format: ValueFormat
+) -> tuple[Floats, Bools]:
+    """`read_cell` of many trimmed spellings: their values, and which of them it refuses."""
     if type == "date":
         values = DateReadings.of(spellings).values(format.date_order)
     else:
         values = NumberReadings.of(spellings).values(format.decimal)
-    for text in spellings.filter(np.isnan(values)).to_pylist():
-        if not is_gap(text, format):
-            _refuse(text, type, format, f"Column {shown(name)}: ")
+    refused = np.isnan(values)
+    unread = np.flatnonzero(refused)
+    refused[unread] = [not is_gap(text, format) for text in spellings.take(unread).to_pylist()]
     if type == "number":
-        return blank_gap_numbers(values, format)
-    if format.missing_tokens:
-        return np.where([is_gap(text, format) for text in spellings.to_pylist()], np.nan, values)
-    return values
+        values = blank_gap_numbers(values, format)
+    elif format.missing_tokens:
+        values = np.where([is_gap(text, format) for text in spellings.to_pylist()], np.nan, values)
+    return values, refused
 
 
-def _refuse(text: str, type: ColumnType, format: ValueFormat, place: str = "") -> NoReturn:
+def refuse_cell(text: str, type: ColumnType, format: ValueFormat, place: str = "") -> NoReturn:
     cell = place + shown(text)
     if type != "date":
         raise InvalidInput(

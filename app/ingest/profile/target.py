@@ -1,0 +1,61 @@
+"""The target's classes, or its shape raw and under each transform."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from app.arrays import Floats
+from app.features.missing_tokens import has_target
+from app.ingest.profile.correlations import MOST_LEVELS
+from app.ingest.profile.summaries import defined, histogram, moments
+from app.schemas.profile import LevelCount, TargetProfile, TargetShape
+from app.table import GAP_CODE, Column
+
+
+def labelled(column: Column) -> Column:
+    """The target as training sees it: NA and its like are gaps, not levels."""
+    if not column.is_coded:
+        return column
+    present = has_target(column)
+    used, codes = np.unique(column.values[present], return_inverse=True)
+    values = np.full(len(present), GAP_CODE, dtype=np.int32)
+    values[present] = codes
+    return Column(column.name, "category", values, tuple(column.levels[code] for code in used))
+
+
+def describe_target(column: Column) -> TargetProfile:
+    ordered = np.sort(column.values[~column.gaps()])
+    distinct, counts = np.unique(ordered, return_counts=True)
+    if column.is_coded or len(distinct) == 2:
+        labels = column.levels or [int(x) if x.is_integer() else x for x in distinct.tolist()]
+        classes = [
+            LevelCount(level=label, count=count)
+            for label, count in zip(labels[:MOST_LEVELS], counts.tolist(), strict=False)
+        ]
+        return TargetProfile(name=column.name, task="classification", classes=classes)
+    if not len(ordered):
+        return TargetProfile(name=column.name, task="regression")
+
+    shapes = [_shape("none", ordered)]
+    # log1p is for a target with zeros: beside log it would make the choice depend on the unit.
+    transforms: list[tuple[Literal["sqrt", "log", "log1p"], Callable[[Floats], Floats], bool]] = [
+        ("sqrt", np.sqrt, ordered[0] >= 0),
+        ("log", np.log, ordered[0] > 0),
+        ("log1p", np.log1p, ordered[0] == 0),
+    ]
+    shapes += [_shape(name, function(ordered)) for name, function, fits in transforms if fits]
+    best = min(shapes, key=lambda shape: np.inf if shape.skew is None else abs(shape.skew))
+    return TargetProfile(
+        name=column.name,
+        task="regression",
+        skew=shapes[0].skew,
+        histogram=shapes[0].histogram,
+        transforms=shapes,
+        suggested_transform=None if best.name == "none" else best.name,
+    )
+
+
+def _shape(name: Literal["none", "sqrt", "log", "log1p"], ordered: Floats) -> TargetShape:
+    (skew,) = defined(moments(ordered[None])[2])
+    return TargetShape(name=name, skew=skew, histogram=histogram(ordered))
