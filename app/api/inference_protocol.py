@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from app.api.bodies import parse_json, read_body
-from app.api.lean_route import LeanRoute, is_quick, ready_model
 from app.api.prediction_docs import INFER_DOCS, protocol_parameters
 from app.api.routing import ServicesDep, json_response
+from app.api.shortcut import is_quick, ready_model
 from app.api.validation import validated
 from app.errors import InvalidInput
 from app.prediction.tensors import input_metadata, output_metadata, output_tensors, tensor_rows
@@ -97,7 +97,6 @@ def _add_model_route(
             response_model=answer,
             responses=_errors(400, 404, 413) if has_body else _errors(404),
             openapi_extra=protocol_parameters(bool(version)) | (INFER_DOCS if has_body else {}),
-            route_class_override=LeanRoute,
         )
 
 

@@ -66,7 +66,10 @@ def _json_body(document: type[BaseModel], value: Any) -> dict[str, Any]:
 _MODEL = _path_parameter("model", "A model's id or name, or `name@3`.", EXAMPLE_MODEL)
 
 PREDICT_DOCS = {
-    "parameters": [_MODEL | {"name": "id"}, *(_query_parameter(*entry) for entry in QUERY_SCHEMAS.items())],
+    "parameters": [
+        _MODEL | {"name": "id"},
+        *(_query_parameter(*entry) for entry in QUERY_SCHEMAS.items()),
+    ],
     "requestBody": {
         "required": True,
         "content": {

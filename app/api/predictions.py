@@ -14,10 +14,10 @@ from starlette.types import Message
 
 from app.api.bodies import read_json
 from app.api.examples import ModelReference
-from app.api.lean_route import LeanRoute, is_quick, ready_model
 from app.api.prediction_docs import PREDICT_ANSWERS, PREDICT_DOCS, QUERY_SCHEMAS, WARNINGS_HEADER
 from app.api.problems import problems
 from app.api.routing import ServicesDep, api_router, json_response, refuse_unknown_keys, run_heavy
+from app.api.shortcut import is_quick, ready_model
 from app.api.uploads import saved_upload
 from app.api.validation import validated
 from app.errors import InvalidInput
@@ -41,6 +41,12 @@ class _Query:
     reading_keys: list[str]
 
 
+@router.post(
+    "/models/{id}/predict",
+    response_model=PredictAnswer,
+    responses=PREDICT_ANSWERS | problems(404, 413),
+    openapi_extra=PREDICT_DOCS,
+)
 async def predict(request: Request) -> Response:
     """Send JSON rows, or a CSV file as the body. Columns are matched by name, and others ignored.
 
@@ -67,17 +73,6 @@ async def predict(request: Request) -> Response:
         return Response(answer, media_type="application/json")
     spooled = await run_in_threadpool(predictions.for_rows, model, rows, query.options, as_csv)
     return _respond(spooled, as_csv)
-
-
-router.add_api_route(
-    "/models/{id}/predict",
-    predict,
-    methods=["POST"],
-    response_model=PredictAnswer,
-    responses=PREDICT_ANSWERS | problems(404, 413),
-    openapi_extra=PREDICT_DOCS,
-    route_class_override=LeanRoute,
-)
 
 
 @router.get("/models/{id}/effects", response_model=Effects, responses=problems(404))

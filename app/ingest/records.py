@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from app.errors import InvalidInput, TooLarge
+from app.ingest.conform import find_columns
 from app.ingest.levels import LevelMatcher, composed
 from app.ingest.values import gap_numbers, is_declared_gap, read_cell, shown
-from app.prediction.batch import UNSEEN, Batch, absent_columns
+from app.prediction.batch import UNSEEN, Batch
 from app.schemas.prediction import Cell
 from app.schemas.predictor import Input
 from app.settings import Limits
@@ -50,7 +51,7 @@ class RecordReader:
             try:
                 cells = list(self._cells_of(row))
             except KeyError:
-                cells = _cells_by_trimmed_name(row, self._names, number)
+                cells = _cells_by_loose_name(row, self._names, number)
             for line, codes in self._coded.items():
                 cell = cells[line]
                 code = codes.get(cell) if type(cell) is str else None
@@ -93,27 +94,22 @@ def carried_cells(rows: Sequence[dict[str, Any]], name: str, first_position: int
     """The id column's cells, as they were sent."""
     cells = []
     for number, row in enumerate(rows, first_position + 1):
-        cell = row[name] if name in row else _trimmed(row).get(name, ...)
-        if cell is ...:
-            raise InvalidInput(
-                "missing_column", f"Row {number:,} lacks the id_column {shown(name)}."
-            )
+        cell = row[name] if name in row else _cells_by_loose_name(row, [name], number)[0]
         if cell is not None:
             _as_text(cell, name, number, ".")
         cells.append(cell)
     return cells
 
 
-def _trimmed(row: dict[str, Any]) -> dict[str, Any]:
-    """Names were trimmed when the training file was read. A client may not know."""
-    return {composed(name): cell for name, cell in row.items()} | row
-
-
-def _cells_by_trimmed_name(row: dict[str, Any], names: Sequence[str], number: int) -> list[Any]:
-    row = _trimmed(row)
-    if absent := [name for name in names if name not in row]:
-        raise absent_columns(absent, f"Row {number:,}")
-    return [row[name] for name in names]
+def _cells_by_loose_name(row: dict[str, Any], names: Sequence[str], number: int) -> list[Any]:
+    """Keys are matched as a file's header is: trimmed, and in any case."""
+    keys = [composed(key) for key in row]
+    try:
+        positions = find_columns(keys, names)
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"Row {number:,}: {error}") from None
+    cells = list(row.values())
+    return [cells[position] for position in positions]
 
 
 def _as_text(cell: Any, name: str, number: int, decimal: str) -> str:

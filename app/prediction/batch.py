@@ -11,7 +11,6 @@ from app.schemas.predictor import Input
 from app.table import Column, Table, level_key
 
 UNSEEN = -1.0
-_NAMES_SHOWN = 10
 
 
 @dataclass(slots=True)
@@ -25,17 +24,6 @@ class Batch:
 
     def row_number(self, row: int) -> int:
         return int(self.positions[row]) + 1
-
-
-def absent_columns(names: Sequence[str], place: str) -> InvalidInput:
-    listed = ", ".join(repr(name) for name in names[:_NAMES_SHOWN])
-    if len(names) > _NAMES_SHOWN:
-        listed += f" and {len(names) - _NAMES_SHOWN:,} more"
-    return InvalidInput(
-        "missing_column",
-        f"{place} lacks the column{'s' * (len(names) > 1)} {listed}. Send every column that the "
-        "model was trained with; a value that you don't know can be null or empty.",
-    )
 
 
 class Layout:
@@ -64,7 +52,7 @@ class Layout:
         """
         wanted = self.line if names is None else names
         if absent := [name for name in wanted if name not in table]:
-            raise absent_columns(absent, "The table")
+            raise InvalidInput("missing_column", f"The table lacks the column {absent[0]!r}.")
         sources = [(self.line[name], table[name], self._recoding(table[name])) for name in wanted]
         count = table.n_rows if rows is None else len(rows)
         buffer = np.empty(len(self.inputs) * min(size, count))

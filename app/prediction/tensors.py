@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any
 
 from app.errors import InvalidInput
-from app.prediction.batch import absent_columns
 from app.schemas.inference_protocol import Datatype, Tensor, TensorMetadata
 from app.schemas.predictor import Predictor
 
@@ -52,8 +51,6 @@ def tensor_rows(tensors: Sequence[Tensor], predictor: Predictor) -> list[dict[st
         if tensor.shape not in (first.shape[:1], [first.shape[0], 1]):
             raise _invalid(tensor, f"has the shape {tensor.shape}, not [{first.shape[0]}]")
         columns[tensor.name] = _cells(tensor)
-    if absent := [name for name in names if name not in columns]:
-        raise absent_columns(absent, "The list of inputs")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
