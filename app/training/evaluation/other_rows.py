@@ -25,14 +25,16 @@ _FIX = "Correct or remove such rows."
 
 def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Table) -> list[Input]:
     """The columns that `evaluate` reads, with the types that it needs them in."""
-    wanted = {entry.name: entry for entry in predictor.inputs}
-    if predictor.classes is None:
-        wanted[predictor.target] = Input(
-            name=predictor.target, type="number", format=predictor.target_format
-        )
-    if evidence and evidence.weight_column and evidence.weight_column in table:
-        wanted[evidence.weight_column] = Input(name=evidence.weight_column, type="number")
     _require_target(predictor, table)
+    wanted = {entry.name: entry for entry in predictor.inputs}
+    wanted[predictor.target] = Input(
+        name=predictor.target,
+        type="number" if predictor.classes is None else "category",
+        format=predictor.target_format,
+        levels=[str(label) for label in predictor.classes or []],
+    )
+    if evidence and evidence.weight_column and _has_column(table, evidence.weight_column):
+        wanted[evidence.weight_column] = Input(name=evidence.weight_column, type="number")
     return list(wanted.values())
 
 
@@ -40,11 +42,10 @@ def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Ta
 def evaluate(
     predictor: Predictor, evidence: Evidence | None, table: Table, threshold: float | None
 ) -> Report:
-    """An imported model has no evidence, so its baseline is learned on these very rows."""
+    """The table has been conformed to `evaluation_inputs`. An imported model has no evidence."""
     if threshold is not None:
         check_threshold(threshold, predictor.positive_class)
         predictor = predictor.model_copy(update={"threshold": threshold})
-    _require_target(predictor, table)
     warnings: list[Notice] = []
     target = table[predictor.target]
     rows = _labelled_rows(target, warnings)
@@ -77,8 +78,12 @@ def evaluate(
     return report
 
 
+def _has_column(table: Table, name: str) -> bool:
+    return level_key(name) in map(level_key, table.columns)
+
+
 def _require_target(predictor: Predictor, table: Table) -> None:
-    if predictor.target not in table:
+    if not _has_column(table, predictor.target):
         raise InvalidInput(
             "missing_column",
             f"The dataset has no column {quoted(predictor.target)}, which is the model's target. "
@@ -101,20 +106,13 @@ def _weights(table: Table, name: str | None, rows: Ints, warnings: list[Notice])
         detail = f"The dataset has no weight column {quoted(name)}, so every row counts once."
         warnings.append(Notice(code="weights_absent", detail=detail, column=name))
         return None
-    column = _numbers(table[name])
+    column = table[name]
     refuse_values(column, rows, column.gaps()[rows], "Every row needs a weight", _FIX)
     return row_weights({"weight_column": column}, rows)
 
 
-def _numbers(column: Column) -> Column:
-    if column.type != "number":
-        detail = f"The column {quoted(column.name)} holds a {column.type}; it must hold numbers."
-        raise InvalidInput("wrong_column_type", detail)
-    return column
-
-
 def _quantities(predictor: Predictor, target: Column, rows: Ints) -> Floats:
-    y: Floats = _numbers(target).values[rows]
+    y: Floats = target.values[rows]
     if predictor.family == "gamma":
         refuse_values(target, rows, y <= 0, "A gamma model needs a target above 0", _FIX)
     elif predictor.family != "gaussian":

@@ -4,14 +4,20 @@ import psycopg
 import pytest
 
 from tests.prediction.exports import runtimes
+from tests.store.servers import postgres  # noqa: F401
 
 POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.cluster)
 
 
+@pytest.fixture(scope="session")
+def database_url(postgres):  # noqa: F811
+    return postgres.new_database()
+
+
 @pytest.fixture
-def connection(postgres_url):
+def connection(database_url):
     """With settings that would trip a careless export."""
-    with psycopg.connect(postgres_url, autocommit=True) as connection:
+    with psycopg.connect(database_url, autocommit=True) as connection:
         connection.execute("SET TimeZone = 'Asia/Seoul'; SET standard_conforming_strings = off")
         yield connection
 

@@ -1,14 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from app.errors import InvalidInput
+from app.ingest.conform import conform
 from app.table import Column, Table
-from app.training.evaluation import evaluate
+from app.training.evaluation import evaluate, evaluation_inputs
 
 
 def report_on(case, *replaced, without=None):
     columns = [c for c in (*case.table.take(case.plan.test), *replaced) if c.name != without]
-    return evaluate(case.result.predictor, case.result.evidence, Table(columns), None)
+    model, table = (case.result.predictor, case.result.evidence), Table(columns)
+    return evaluate(*model, conform(table, evaluation_inputs(*model, table)), None)
 
 
 def codes(report):
@@ -41,6 +45,14 @@ def test_labels_may_be_spelled_in_another_case_or_type(assessed, levels):
     y = case.values("y")
     target = Column("y", "category", y, levels) if levels else Column("y", "number", y * 1.0)
     assert report_on(case, target).confusion_matrix == case.report.confusion_matrix
+
+
+def test_column_names_may_differ_in_case(assessed):
+    case = assessed("binomial", weight_column="w")
+    table = Table(replace(c, name=c.name.upper()) for c in case.table.take(case.plan.test))
+    model = case.result.predictor, case.result.evidence
+    report = evaluate(*model, conform(table, evaluation_inputs(*model, table)), None)
+    assert report.metrics == case.report.metrics
 
 
 def test_numbered_classes_match_their_text(assessed):
@@ -84,7 +96,7 @@ def test_an_imported_model_learns_its_baseline_on_the_rows_at_hand(assessed):
     ("family", "column", "cause"),
     [
         ("binomial", Column("y", "category", np.arange(80) % 2, ("No", "Oui")), "Oui"),
-        ("gaussian", Column("y", "category", np.zeros(80, int), ("a",)), "must hold numbers"),
+        ("gaussian", Column("y", "category", np.zeros(80, int), ("a",)), "not a number"),
         ("gaussian", Column("y", "number", np.full(80, np.nan)), "nothing to score"),
         ("gaussian", Column("w", "number", np.zeros(80)), "nothing to score"),
         ("gaussian", Column("w", "number", np.full(80, np.nan)), "a gap in row 1"),
