@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +15,7 @@ from app.store.failures import disk_full
 
 SQLITE_FILE = "glmserve.db"
 _POSTGRES_DISK_FULL = "53100"
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 logger = logging.getLogger(__name__)
 
@@ -34,12 +35,14 @@ def _address(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / SQLITE_FILE))
     given = settings.database_url.get_secret_value()
-    if not given.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise InvalidInput(
-            "bad_setting",
-            "GLMSERVE_DATABASE_URL must start with postgresql://. Leave it unset for SQLite.",
-        )
-    return sa.make_url(given).set(drivername="postgresql+psycopg")
+    if given.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        with suppress(ValueError, sa.exc.ArgumentError):
+            return sa.make_url(given).set(drivername="postgresql+psycopg")
+    raise InvalidInput(
+        "bad_setting",
+        "GLMSERVE_DATABASE_URL must look like postgresql://user:password@host:5432/database. "
+        "Leave it unset for SQLite.",
+    )
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
@@ -94,6 +97,7 @@ class Database:
             driver.OperationalError,
         )
         self._direct: Any = None
+        self._direct_owner: object = None
         self._direct_lock = threading.Lock()
 
     @contextmanager
@@ -102,6 +106,11 @@ class Database:
             yield
         except self._failures as error:
             raise _database_failure(error) from error
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            if getattr(getattr(error, "orig", error), "sqlite_errorcode", None) in _DAMAGED:
+                detail = f"{SQLITE_FILE} in the data folder is damaged. Restore a backup."
+                raise Unavailable("database_damaged", detail) from error
+            raise
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -149,7 +158,7 @@ class Database:
                 pooled.detach()
                 if not self.is_sqlite:
                     self._direct.autocommit = True
-                self._detached = pooled  # Collecting it would close the connection.
+                self._direct_owner = pooled  # Collecting it would close the connection.
                 return int(self._direct.execute(query).fetchall()[0][0])
 
     def close(self) -> None:

@@ -61,6 +61,8 @@ class Worker:
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "use_listen_notify": False,
+                # Unused here, but a stop waits for it.
+                "notification_listener_polling_interval_sec": 0.2,
                 "enable_otlp": False,
                 "log_level": "WARNING",
             }

@@ -1,0 +1,44 @@
+import numpy as np
+import pyarrow as pa
+
+from app.store.arrow_format import map_table, write_table
+from app.table import Column, Table
+from tests.store.samples import TABLE, assert_same_table
+
+
+def saved(table, tmp_path):
+    path = str(tmp_path / "table.arrow")
+    with pa.OSFile(path, "wb") as sink:
+        write_table(table, sink)
+    return path
+
+
+def test_a_table_comes_back_as_it_was(tmp_path):
+    assert_same_table(map_table(saved(TABLE, tmp_path)), TABLE)
+
+
+def test_strided_and_empty_columns_come_back(tmp_path):
+    for table in (TABLE.take(slice(None, None, 2)), TABLE.take(slice(0))):
+        assert_same_table(map_table(saved(table, tmp_path)), table)
+
+
+def test_the_file_is_ordinary_arrow(tmp_path):
+    with pa.ipc.open_file(saved(TABLE, tmp_path)) as reader:
+        table = reader.read_all()
+    table.validate(full=True)
+    assert table["kind"].to_pylist() == ["é", None, "a\0"]
+
+
+def test_columns_are_views_that_outlive_the_file(tmp_path):
+    values = np.arange(100_000.0)
+    codes = np.arange(100_000, dtype=np.int32) % 3 - 1
+    table = Table([Column("x", "number", values), Column("c", "category", codes, ("a", "b"))])
+    path = saved(table, tmp_path)
+    before = pa.total_allocated_bytes()
+    mapped = map_table(path)
+    (tmp_path / "table.arrow").unlink()
+    assert pa.total_allocated_bytes() - before < 10_000
+    assert not any(
+        column.values.flags.owndata or column.values.flags.writeable for column in mapped
+    )
+    assert_same_table(mapped, table)
