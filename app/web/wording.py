@@ -28,8 +28,9 @@ def percent(share: float | None) -> str:
     if share is None:
         return "–"
     # A near miss must not read as all or nothing.
-    decimals = 1 if 0 < share < 0.01 or 0.99 < share < 1 else 0
-    return f"{share:.{decimals}%}"
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,106 @@
+"""What the charts draw, read back from Matplotlib's own artists."""
+
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from app.schemas.fit import CvCurve
+from app.schemas.prediction import Effect, EffectAxis
+from app.schemas.report import ConfusionMatrix
+from app.web.charts import evaluation, marks, terms, training
+from app.web.charts.svg import REGULAR, render
+from app.web.wording import number, percent
+
+
+def drawn(chart, *arguments):
+    axes = Figure(layout="constrained").add_subplot()
+    chart(axes, *arguments)
+    return axes
+
+
+def legend_of(axes):
+    return [text.get_text() for text in axes.figure.legends[0].texts]
+
+
+def test_any_name_stays_text():
+    names = ["<b>x", "$x$", r"$\broken{$", "_hidden", "면적", "bell\x07\nline", "a&b]]>"]
+    svg = render(REGULAR, marks.named_lines, np.arange(2), np.eye(2, 7), names, np.zeros(7))
+    texts = [node.text for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+    assert texts[-7:] == [*names[:5], "bell  line", names[6]]
+
+
+def test_a_long_wide_history_keeps_its_ends_and_its_largest_weights():
+    final = np.zeros(5_000)
+    final[[7, 4_999]] = 2, -3
+    history = SimpleNamespace(
+        feature_names=[f"x{at}" for at in range(5_000)],
+        step=range(10_001),
+        weights=[final * 0] + [final] * 10_000,
+    )
+    model = SimpleNamespace(history=history, facts=SimpleNamespace(solver="gradient_descent"))
+    axes = drawn(training.weights, model)
+    assert legend_of(axes)[:2] == ["x4999", "x7"]
+    assert axes.get_title("right") == "The 48 largest of 5,000"
+    steps = axes.lines[0].get_xdata()
+    assert (steps[0], steps[1], steps[-1]) == (0, 1, 10_000)
+    assert len(steps) <= 400
+
+
+def test_cross_validation_marks_both_lambdas():
+    curve = CvCurve(
+        metric="mse",
+        lambdas=[10, 1, 0.1],
+        mean=[None, 2.1, 2],
+        standard_error=[None, 0.2, 0.2],
+        best_lambda=0.1,
+        best_score=2,
+        lambda_1se=1,
+    )
+    axes = drawn(training.cross_validation, SimpleNamespace(cv=curve))
+    assert [line.get_xdata()[0] for line in axes.lines[-2:]] == [0.1, 1]
+    assert legend_of(axes) == ["Best λ = 0.1", "1-SE λ = 1"]
+
+
+def test_a_confusion_matrix_has_actual_classes_down_the_side():
+    axes = drawn(
+        evaluation.confusion_matrix, ConfusionMatrix(labels=["a", "b"], counts=[[5, 1], [0, 3]])
+    )
+    assert {text.get_position(): text.get_text() for text in axes.texts}[1, 0] == "1"
+    assert axes.get_ylabel() == "Actual class"
+    assert axes.yaxis_inverted()
+
+
+def test_a_pair_has_its_first_column_across():
+    across = EffectAxis(column="a", kind="number", points=[0.0, 1.0, 2.0])
+    down = EffectAxis(column="day", part="weekday", kind="levels", points=[0.0, 6.0])
+    axes = drawn(
+        terms.interaction, [Effect(axes=[across, down], values=[[1, 2], [3, 4], [5, 6]])], "y"
+    )
+    assert axes.collections[0].get_array().tolist() == [[1, 3, 5], [2, 4, 6]]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["Mon", "Sun"]
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        (1234567.8, "1,234,568"),
+        (-0.012345, "−0.01235"),
+        (-0.0, "0"),
+        (None, "–"),
+        (999.99, "1,000"),
+    ],
+)
+def test_numbers(value, written):
+    assert number(value) == written
+
+
+def test_a_near_miss_is_not_written_as_all():
+    assert [percent(share) for share in (0.996, 0.99999, 1, 0.5)] == [
+        "99.6%",
+        "99.9%",
+        "100%",
+        "50%",
+    ]

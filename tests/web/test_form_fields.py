@@ -1,0 +1,47 @@
+import json
+from typing import Literal
+
+from app.schemas.common import Strict
+from app.schemas.spec import Spec
+from app.web.form_fields import field_groups
+
+FIELDS = {field.path: field for group in field_groups(Spec).values() for field in group}
+
+
+def test_every_option_of_the_spec_has_a_field():
+    def paths(document, prefix=""):
+        for key, value in document.items():
+            if isinstance(value, dict) and value:
+                yield from paths(value, f"{prefix}{key}.")
+            else:
+                yield prefix + key
+
+    spec = Spec(
+        dataset="iris",
+        target_transform={"function": "log"},
+        split={"test_column": {"column": "a", "value": 1}},
+    )
+    assert set(FIELDS) == set(paths(spec.model_dump()))
+
+
+def test_every_choice_and_example_that_the_form_offers_is_valid():
+    offers = [(path, choice) for path, field in FIELDS.items() for choice, _ in field.choices]
+    offers += [(path, field.placeholder) for path, field in FIELDS.items() if field.kind == "json"]
+    assert len(offers) > 30
+    for path, text in offers:
+        spec = {"dataset": "iris", "target_transform": {"function": "log"}}
+        group, _, key = path.rpartition(".")
+        (spec.setdefault(group, {}) if group else spec)[key] = json.loads(text)
+        Spec.model_validate(spec)
+
+
+def test_help_defaults_and_choices_come_from_the_class():
+    class Options(Strict):
+        warm_start: Literal["off", "per_fold"] = "off"
+        """Where a fit begins."""
+        depth: int = 3
+
+    warm_start, depth = field_groups(Options)[""]
+    assert (warm_start.label, warm_start.help) == ("Warm start", "Where a fit begins.")
+    assert (warm_start.placeholder, warm_start.choices) == ("off", (('"per_fold"', "per fold"),))
+    assert (depth.kind, depth.placeholder) == ("number", "3")

@@ -1,0 +1,156 @@
+"""The pages and their charts, over HTTP."""
+
+import re
+from html import unescape
+from xml.etree import ElementTree
+
+import pytest
+
+EVERY_MODEL = {"importance", "coefficients", "effect_1", "loss", "weights", "intercept"}
+PENALISED = EVERY_MODEL | {"cv", "path"}
+REGRESSION = {"predicted_vs_actual", "residuals", "residual_histogram"}
+CLASSIFICATION = {"confusion_matrix", "roc", "precision_recall", "calibration"}
+
+
+def html_of(client, path, status=200, **query):
+    answer = client.get(path, params=query or None)
+    assert answer.status_code == status, answer.text
+    assert "default-src 'none'" in answer.headers["content-security-policy"]
+    assert not re.search(r"<(b|i|u|s|em)>", answer.text)
+    return answer.text
+
+
+def words_of(html):
+    return " ".join(unescape(re.sub(r"<[^>]+>", "", html)).split())
+
+
+def charts_of(client, html):
+    """The texts of each chart that a page shows, by its name."""
+    charts = {}
+    for source in re.findall(r'<img src="([^"]+)"', html):
+        answer = client.get(unescape(source))
+        assert answer.headers["content-type"] == "image/svg+xml", answer.text
+        nodes = ElementTree.fromstring(answer.content).iterfind(".//{*}text")
+        charts[re.search(r"(\w+)\.svg", source)[1]] = [node.text for node in nodes]
+    return charts
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial"])
+def test_a_model_page_has_every_chart(client, models, family):
+    charts = charts_of(client, html_of(client, f"/models/{models[family]}"))
+    assert set(charts) >= PENALISED | (REGRESSION if family == "gaussian" else CLASSIFICATION)
+    assert {"<b>x", "$x$", "면적"} <= set(charts["importance"])
+
+
+def test_the_summary_agrees_with_the_api_and_the_truth(client, models):
+    metrics = client.get(f"/api/v1/models/{models['gaussian']}").json()["metrics"]
+    gain = 1 - metrics["test"]["rmse"] / metrics["baseline"]["rmse"]
+    words = words_of(html_of(client, f"/models/{models['gaussian']}"))
+    assert f"That is {gain:.0%} less error than a baseline" in words
+    assert "<b>x: higher values go with higher 가격 $x$: higher values go with lower 가격" in words
+    assert "구: 강남 goes with the highest 가격" in words
+    assert "<b>x: high values favour class 다" in words_of(
+        html_of(client, f"/models/{models['multinomial']}")
+    )
+
+
+def test_a_model_without_test_rows_or_penalty_says_so(client, train_awkward):
+    model = train_awkward(
+        "가격",
+        split={"test_size": 0},
+        penalty={"kind": "none"},
+        features={"interactions": [["면적", "구"]]},
+    )
+    html = html_of(client, f"/models/{model}")
+    assert "held out for testing" not in html
+    assert "p-value" in html and "cv.svg" not in html
+    assert client.get(f"/api/v1/models/{model}/plots/interaction_1.svg").status_code == 200
+
+
+def test_the_slider_scores_match_the_report(client, models):
+    model = models["binomial"]
+    report = client.get(f"/api/v1/models/{model}/report", params={"threshold": 0.9}).json()
+    assert report["confusion_matrix"]["labels"][0] == report["positive_class"]
+    (found, missed), (flagged, passed) = report["confusion_matrix"]["counts"]
+    html = html_of(client, f"/models/{model}/threshold", threshold=0.9)
+    assert f"finds {found} of the {found + missed} rows of class <u>yes" in words_of(html)
+    counts = [text for text in charts_of(client, html)["confusion_matrix"] if text.isdigit()]
+    assert counts == [str(count) for count in (found, missed, flagged, passed)]
+
+
+def test_the_report_is_one_file(client, models):
+    html = html_of(client, f"/api/v1/models/{models['binomial']}/report.html")
+    addresses = re.findall(r'(?:src|href)="([^"]*)"', html)
+    assert len(addresses) > len(PENALISED | CLASSIFICATION)
+    assert all(address.startswith("data:") for address in addresses)
+    assert "<script" not in html
+
+
+def test_a_comparison_overlays_curves_and_notices_other_test_rows(client, models, train_awkward):
+    plain = train_awkward("sold", penalty={"kind": "none"})
+    html = html_of(client, "/compare", model=[models["binomial"], plain])
+    assert "tested on the same 24 rows" in html
+    assert {"A: elastic net", "B: no penalty"} <= set(charts_of(client, html)["coefficients"])
+
+    elsewhere = train_awkward("sold", penalty={"kind": "none"}, split={"seed": 1})
+    html = html_of(client, "/compare", model=[plain, elsewhere])
+    assert "tested on different rows" in html and "number best" not in html
+    assert "different targets" in html_of(client, "/compare", model=[plain, models["gaussian"]])
+
+
+def test_an_imported_model_has_a_page_until_it_is_deleted(client, models):
+    export = client.get(f"/api/v1/models/{models['gaussian']}/export", params={"format": "json"})
+    model = client.post("/api/v1/models", json=export.json()).json()["id"]
+    assert "Try a prediction" in html_of(client, f"/models/{model}")
+    assert "no scores" in html_of(client, "/compare", 422, model=[model, models["gaussian"]])
+    plot = f"/api/v1/models/{model}/plots/effect_1.svg"
+    assert client.get(plot).status_code == 200
+    client.delete(f"/api/v1/models/{model}")
+    assert client.get(plot).status_code == 404
+
+
+def test_a_name_shows_the_charts_of_its_live_version(client, train_awkward):
+    for target in ("가격", "sold"):
+        train_awkward(target, name="pictured", penalty={"kind": "none"})
+    plot = "/api/v1/models/pictured/plots/residuals.svg"
+    assert client.get(plot).status_code == 200
+    assert "Promote version 2" in html_of(client, "/names/pictured")
+    client.post("/api/v1/names/pictured/promote", json={"version": 2})
+    assert "confusion_matrix" in client.get(plot).json()["detail"]
+    assert "Roll back to version 1" in html_of(client, "/names/pictured")
+
+
+def test_a_dataset_has_its_pictures(client, awkward):
+    assert "<em>homes 120 rows, 8 columns" in words_of(html_of(client, f"/datasets/{awkward}"))
+    charts = charts_of(client, html_of(client, f"/datasets/{awkward}/exploration", target="grade"))
+    assert {"$a$", "<s>b", "다"} <= set(charts["target_classes"])
+    assert "면적" in charts["correlations"]
+    assert "강남" in charts["column_5"]
+    html = html_of(client, "/datasets/hitters/exploration", page=2)
+    assert re.findall(r"target_(none|sqrt|log)\.svg", html) == ["none", "sqrt", "log"]
+    assert re.findall(r"column_(\d+)\.svg", html)[0] == "13"
+
+
+def test_lists_and_jobs_have_pages(client, models):
+    job = client.get("/api/v1/jobs", params={"status": "succeeded"}).json()["items"][0]
+    assert f"/jobs/{job['id']}" in html_of(client, "/jobs")
+    assert "succeeded" in html_of(client, f"/jobs/{job['id']}")
+    assert "Latest models" in html_of(client, "/")
+    assert "homes" in html_of(client, "/datasets")
+    assert "No models here" in html_of(client, "/models", page=99_999)
+    assert "stable address" in html_of(client, "/names")
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/models/<b>x", 404, "<b>x"),
+        ("/datasets/absent", 404, "absent"),
+        ("/datasets/iris/exploration?target=absent", 422, "absent"),
+        ("/jobs?page=0", 422, "page"),
+        ("/compare", 422, "from 2 to 8"),
+        ("/jobs/any/loss.svg?progress=0.5&loss=nan", 422, "loss"),
+    ],
+)
+def test_a_failure_is_a_page_that_names_its_cause(client, path, status, cause):
+    assert cause in words_of(html_of(client, path, status))
