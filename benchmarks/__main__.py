@@ -9,7 +9,15 @@ from pathlib import Path
 from benchmarks.options import Options
 from benchmarks.peers.environments import PEERS, interpreter, version_of
 from benchmarks.results import HEADER, Row, hardware
-from benchmarks.sections import cross_validation
+from benchmarks.sections import (
+    cross_validation,
+    descent,
+    expansion,
+    large_files,
+    routes,
+    scaling,
+    serving,
+)
 
 SECTIONS = {
     "cv": cross_validation.headline,
@@ -18,6 +26,13 @@ SECTIONS = {
     "untuned": cross_validation.untuned,
     "families": cross_validation.families,
     "files": cross_validation.real_files,
+    "expansion": expansion.expansion,
+    "descent": descent.descent,
+    "cores": scaling.cores,
+    "growth": scaling.growth,
+    "serving": serving.serving,
+    "large-files": large_files.large_files,
+    "routes": routes.routes,
 }
 
 

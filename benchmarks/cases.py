@@ -1,7 +1,7 @@
 """The cross-validation cases. A case builds its problem only when it is run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from benchmarks.problems import (
     Problem,
     categories,
     hitters,
-    read_file,
+    read_real_file,
     synthetic,
 )
 
@@ -28,6 +28,7 @@ class Case:
     name: str
     build: Callable[[], Problem]
     peers: tuple[str, ...]
+    is_large: bool = False
 
 
 def headline(data: Path) -> list[Case]:
@@ -35,7 +36,7 @@ def headline(data: Path) -> list[Case]:
     ridge = _case("ridge", 200_000, 100, TALL, "gaussian", RIDGE)
     cases = _shapes(data, "lasso", LASSO)
     cases.insert(2, ridge)
-    return [Case(c.name, c.build, tuple(dict.fromkeys((*c.peers, *TALL, "glum")))) for c in cases]
+    return [replace(c, peers=tuple(dict.fromkeys((*c.peers, *TALL, "glum")))) for c in cases]
 
 
 def elastic_net(data: Path) -> list[Case]:
@@ -81,7 +82,8 @@ def families(data: Path) -> list[Case]:
 
 def _shapes(data: Path, penalty: str, l1_ratio: float) -> list[Case]:
     def pima() -> Problem:
-        return Problem(read_file(data / "pima.csv"), "binomial", l1_ratio, "Outcome")
+        table, target = read_real_file(data, "pima.csv")
+        return Problem(table, "binomial", l1_ratio, target)
 
     logistic = f"logistic {penalty}"
     return [
@@ -99,4 +101,4 @@ def _case(
     title: str, n: int, p: int, peers: tuple[str, ...], *model: Any, note: str = "", **design: Any
 ) -> Case:
     name = f"{title} {n:,} × {p:,}" + (f", {note}" if note else "")
-    return Case(name, partial(synthetic, n, p, *model, **design), peers)
+    return Case(name, partial(synthetic, n, p, *model, **design), peers, n * p >= 10**6)

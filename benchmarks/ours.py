@@ -7,11 +7,12 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
+from app.training.run import train
+from app.training.warm_up import warm_up
+
 from app.schemas.model import TrainedModel
 from app.schemas.spec import Spec
 from app.table import Table
-from app.training.run import train
-from app.training.warm_up import warm_up
 from benchmarks.options import Options
 from benchmarks.results import Row
 
@@ -29,16 +30,19 @@ class Fit:
         row.check("KKT", self.model.facts.convergence.kkt_residual, KKT_LIMIT)
 
 
-def fit(table: Table, spec: Spec, options: Options, threads: int | None = None) -> Fit:
+def fit(
+    table: Table, spec: Spec, options: Options, threads: int | None = None, runs: int = 5
+) -> Fit:
     """Like every peer, take the best of up to five runs, and start none after the first second."""
     _warm_up_once()
     arguments = (table, spec, lambda progress: None, threads or options.threads)
-    runs: list[tuple[TrainedModel, float]] = []
     start = time.perf_counter()
-    while not runs or (len(runs) < 5 and time.perf_counter() - start < 1):
-        runs.append(train(*arguments))
+    model, seconds = train(*arguments)
+    for _ in range(runs - 1):
+        if time.perf_counter() - start < 1:
+            seconds = min(seconds, train(*arguments)[1])
     if options.profile:
         with cProfile.Profile() as profile:
             train(*arguments)
         pstats.Stats(profile, stream=sys.stderr).sort_stats("tottime").print_stats(options.profile)
-    return Fit(runs[0][0], min(seconds for _, seconds in runs))
+    return Fit(model, seconds)

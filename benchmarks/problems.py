@@ -19,6 +19,17 @@ from app.training.plan import Plan, make_plan
 
 N_LAMBDAS = 100
 LASSO, ELASTIC_NET, RIDGE = 1.0, 0.5, 0.0
+REAL_FILES = {
+    "ames_train.csv": ("SalePrice", "gaussian"),
+    "telco_churn.csv": ("Churn", "binomial"),
+    "winequality_red.csv": ("quality", "gaussian"),
+    "auto_mpg.csv": ("mpg", "gaussian"),
+    "bike_day.csv": ("cnt", "gaussian"),
+    "pima.csv": ("Outcome", "binomial"),
+    "penguins.csv": ("species", "multinomial"),
+    "singapore_auto_claims.csv": ("Clm_Count", "poisson"),
+}
+_LEAKS = ("casual", "registered")  # in bike_day.csv, they sum to the target
 
 
 @dataclass(frozen=True)
@@ -133,11 +144,12 @@ def hitters(l1_ratio: float = LASSO) -> Problem:
     )
 
 
-def read_file(path: Path, without: tuple[str, ...] = ()) -> Table:
-    if not path.exists():
-        raise FileNotFoundError(f"{path.name} is not in the --data folder")
-    table, _ = read_table(path, ReadOptions(), Limits())
-    return Table(column for column in table if column.name not in without)
+def read_real_file(folder: Path, name: str) -> tuple[Table, str]:
+    """The table, and its target."""
+    if not (folder / name).exists():
+        raise FileNotFoundError(f"{name} is not in the --data folder")
+    table, _ = read_table(folder / name, ReadOptions(), Limits())
+    return Table(column for column in table if column.name not in _LEAKS), REAL_FILES[name][0]
 
 
 def _draw_target(eta: Floats, family: str, random: np.random.Generator) -> Floats:

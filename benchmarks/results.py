@@ -3,10 +3,13 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+
+from benchmarks.options import Options
 
 HEADER = "| Work | glmserve | Compared with | Ratio | Target | Notes |\n|---|---|---|---|---|---|"
 
@@ -47,17 +50,19 @@ class Row:
         return "| " + " | ".join(cells) + " |"
 
 
-def attempt(work: str, measure: Callable[[Row], None]) -> Row:
-    """Fill in one row. A failure is shown in it, and the run goes on."""
-    row = Row(work)
-    try:
-        measure(row)
-    except FileNotFoundError as absent:
-        row.notes.append(f"skipped: {absent}")
-    except Exception as failure:
-        row.notes.append(f"**failed**: {' '.join(repr(failure).split())[:300]}")
-        row.is_wrong = True
-    return row
+def measured(options: Options, work: Mapping[str, Callable[[Options, Row], None]]) -> Iterator[Row]:
+    """Have each wanted function fill in its row. A failure is shown there, and the run goes on."""
+    for name in filter(options.wants, work):
+        row = Row(name)
+        try:
+            work[name](options, row)
+        except FileNotFoundError as absent:
+            row.notes.append(f"skipped: {absent}")
+        except Exception as failure:
+            traceback.print_exc()
+            row.notes.append(f"**failed**: {' '.join(repr(failure).split())[:300]}")
+            row.is_wrong = True
+        yield row
 
 
 def figure(value: float) -> str:

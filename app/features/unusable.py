@@ -10,7 +10,10 @@ from app.table import GAP_CODE, Column
 
 FEW_LEVELS = 20
 PROBE_ROWS = 16
+EARLIEST_YEAR = 1000
 
+_UNNAMED = re.compile(r"column_\d+_*")
+_ROW_LABELS = "identifier: it has no name, and holds row numbers"
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|index|idx|key|unnamed( \d+)?|row ?names?"
@@ -40,7 +43,7 @@ def reason_unusable(column: Column, rows: Ints | None = None) -> str | None:
 
 
 def find_unusable(columns: Sequence[Column], rows: Ints) -> dict[str, str]:
-    """`reason_unusable` for many columns. A look at a few rows clears nearly all of them."""
+    """The reason for each unusable column. A look at a few rows clears nearly all the others."""
     probe = rows[:: max(1, len(rows) // PROBE_ROWS)][:PROBE_ROWS]
     seen = np.array([column.values[probe] for column in columns], float).reshape(-1, len(probe))
     varies = np.fmax.reduce(seen, axis=1) > np.fmin.reduce(seen, axis=1)
@@ -49,8 +52,12 @@ def find_unusable(columns: Sequence[Column], rows: Ints) -> dict[str, str]:
     not_counter = ((lead < 0) | (lead > 1)).any(axis=1)
 
     reasons = {}
+    has_header = not all(_UNNAMED.fullmatch(column.name) for column in columns)
     for position in np.flatnonzero(~(varies & fractional)).tolist():
         column = columns[position]
+        if has_header and _is_row_labels(column, rows):
+            reasons[column.name] = reason_unusable(column, rows) or _ROW_LABELS
+            continue
         if column.is_coded:
             plain = column.type == "category" and len(column.levels) <= FEW_LEVELS < len(rows)
         else:
@@ -85,6 +92,17 @@ def _reason_for_levels(column: Column, codes: Ints, n_rows: int) -> str | None:
     words = np.mean([len(column.levels[code].split()) for code in used[:100]])
     kind = "identifier or name" if (all_differ or most_differ) and words <= 4 else "free text"
     return f"{kind}: {len(used):,} different values in {len(codes):,} rows"
+
+
+def _is_row_labels(column: Column, rows: Ints) -> bool:
+    """What R and pandas write under a blank name, even after rows were filtered or sorted."""
+    if column.type != "number" or not _UNNAMED.fullmatch(column.name):
+        return False
+    values = column.values[rows]
+    are_distinct_and_whole = (values == np.floor(values)).all() and len(np.unique(values)) == len(
+        rows
+    )
+    return bool(are_distinct_and_whole and 0 <= values.min() < EARLIEST_YEAR)
 
 
 def _is_identifier_name(name: str) -> bool:

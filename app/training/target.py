@@ -6,6 +6,7 @@ import numpy as np
 
 from app.arrays import Bools, Floats, Ints
 from app.errors import InvalidInput
+from app.features.missing_tokens import is_missing_token
 from app.schemas.common import FamilyName, Label, Notice
 from app.schemas.spec import Spec
 from app.table import Column, level_key
@@ -14,10 +15,6 @@ from app.training.refusals import listed, quoted, refuse_values, wrong_type
 
 MAX_CLASSES = 100
 MAX_CLASS_CODES = 10
-# "None" is not here: in a category it is usually a real class.
-NO_TARGET = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", ".", "--"}
-)
 _TRUE, _FALSE = ("yes", "true", "1"), ("no", "false", "0")
 
 
@@ -32,9 +29,11 @@ class Classes:
 def has_target(column: Column) -> Bools:
     if not column.is_coded:
         return ~column.gaps()
+    # These mark a gap among numbers, but as outcomes they are real: no illness, a negative test.
+    outcomes = ("none", "nil", "-") if "+" in column.levels else ("none", "nil")
+    is_class = [not is_missing_token(name) or level_key(name) in outcomes for name in column.levels]
     # The last entry answers for the gap code, -1.
-    is_class = np.array([level_key(level) not in NO_TARGET for level in column.levels] + [False])
-    found: Bools = is_class[column.values]
+    found: Bools = np.array([*is_class, False])[column.values]
     return found
 
 

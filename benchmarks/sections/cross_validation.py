@@ -18,23 +18,13 @@ from benchmarks.peers.cross_validation import (
     reference_curve,
     run_peer,
 )
-from benchmarks.problems import Problem, read_file
-from benchmarks.results import Row, attempt, duration
+from benchmarks.problems import REAL_FILES, Problem, read_real_file
+from benchmarks.results import Row, duration, measured
 
 REFERENCE_LIMIT = 1e-4
 PEER_LIMIT = 0.05
 SHORTEST_WAIT = 1.5
 LASSO_CV_CASE = "lasso 200,000 × 100"
-REAL_FILES = {
-    "ames_train.csv": ("SalePrice", "gaussian", ()),
-    "telco_churn.csv": ("Churn", "binomial", ()),
-    "winequality_red.csv": ("quality", "gaussian", ()),
-    "auto_mpg.csv": ("mpg", "gaussian", ()),
-    "bike_day.csv": ("cnt", "gaussian", ("casual", "registered")),
-    "pima.csv": ("Outcome", "binomial", ()),
-    "penguins.csv": ("species", "multinomial", ()),
-    "singapore_auto_claims.csv": ("Clm_Count", "poisson", ()),
-}
 
 
 def headline(options: Options) -> Iterator[Row]:
@@ -74,9 +64,9 @@ def families(options: Options) -> Iterator[Row]:
 def real_files(options: Options) -> Iterator[Row]:
     """Real files: our default spec, which searches l1_ratio too, beside one lasso in glmnet"""
 
-    def measure(name: str, row: Row) -> None:
-        target, family, without = REAL_FILES[name]
-        problem = Problem(read_file(options.data / name, without), family, target=target)
+    def measure(name: str, options: Options, row: Row) -> None:
+        table, target = read_real_file(options.data, name)
+        problem = Problem(table, REAL_FILES[name][1], target=target)
         fit = ours.fit(problem.table, problem.default_spec(), options)
         row.ours = duration(fit.seconds)
         fit.check_optimality(row)
@@ -84,7 +74,7 @@ def real_files(options: Options) -> Iterator[Row]:
             with handed_over(problem) as folder:
                 compare(row, fit.seconds, [run_peer("glmnet", problem, folder, options.time_limit)])
 
-    return (attempt(name, partial(measure, name)) for name in REAL_FILES if options.wants(name))
+    return measured(options, {name: partial(measure, name) for name in REAL_FILES})
 
 
 def compare(row: Row, seconds: float, runs: Sequence[PeerRun]) -> None:
@@ -98,9 +88,7 @@ def compare(row: Row, seconds: float, runs: Sequence[PeerRun]) -> None:
 
 
 def _rows(all_cases: list[Case], options: Options) -> Iterator[Row]:
-    for case in all_cases:
-        if options.wants(case.name):
-            yield attempt(case.name, partial(_measure, case, options))
+    return measured(options, {case.name: partial(_measure, case) for case in all_cases})
 
 
 def _measure(case: Case, options: Options, row: Row) -> None:

@@ -59,3 +59,11 @@ def test_only_the_given_rows_count():
     rows = np.array([5, 0, 3, 2])
     assert reason_unusable(column("a", [1, 99, 3, 4, 99, 6]), rows).startswith("row counter")
     assert reason_unusable(column("a", [7, 1, 7, 7, 2, 7]), rows).startswith("constant")
+
+
+def test_an_unnamed_column_of_row_numbers_is_left_out_unless_no_column_has_a_name():
+    rows, kept_rows = np.arange(N), RANDOM.permutation(3 * N)[:N]
+    named, unnamed = column("area", DISTINCT), column("column_2", DISTINCT)
+    assert list(find_unusable([column("column_1", kept_rows), named], rows)) == ["column_1"]
+    assert not find_unusable([column("column_1", kept_rows), unnamed], rows)
+    assert not find_unusable([column("column_1", rows + 1801), named], rows)

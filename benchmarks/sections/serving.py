@@ -1,0 +1,97 @@
+"""Latency and throughput of a running server."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from typing import Any
+
+from app.ingest.builtins import load_built_in
+from benchmarks.load import put_under_load
+from benchmarks.options import Options
+from benchmarks.peers.cross_validation import handed_over, run_peer
+from benchmarks.peers.mlserver import INFER_PATH, mlserver
+from benchmarks.problems import hitters, synthetic
+from benchmarks.results import Row, duration, figure, measured
+from benchmarks.sections.cross_validation import compare
+from benchmarks.service import CORES, Service, glmserve
+
+JOBS_TIMED = 21
+SERVER_CORE, LOAD_CORE = CORES[:1], CORES[-1:]
+
+
+def serving(options: Options) -> Iterator[Row]:
+    """A warm server"""
+    return measured(
+        options,
+        {
+            "default job on Hitters, from submit to succeeded": _small_job,
+            "one-row prediction, 16 connections, one core": _one_row,
+            "p99 of predictions while a large job trains": _while_training,
+        },
+    )
+
+
+def _small_job(options: Options, row: Row) -> None:
+    with glmserve() as service:
+        times, fits = [], []
+        for _ in range(JOBS_TIMED):
+            start = time.perf_counter()
+            fits.append(service.train("hitters")["timings"]["fit_s"])
+            times.append(time.perf_counter() - start)
+    row.ours, row.at_least = duration(median(times)), 1
+    row.notes.append(f"our median of {JOBS_TIMED}, with a fit of {duration(median(fits))}")
+    if "glmnet" in options.peers:
+        problem = hitters()
+        with handed_over(problem) as folder:
+            compare(row, median(times), [run_peer("glmnet", problem, folder, options.time_limit)])
+
+
+def _one_row(options: Options, row: Row) -> None:
+    with glmserve(SERVER_CORE) as service:
+        path, body = _prediction(service)
+        (answer,) = service.http.post(path, json=body).json()["predictions"]
+        ours = put_under_load(str(service.http.base_url.join(path)), body, LOAD_CORE)
+    row.ours, row.at_least = f"{figure(ours.per_second)} a second", 4
+    if "mlserver" not in options.peers:
+        return
+    values = list(body["rows"][0].values())
+    request = {"inputs": [{"name": "x", "shape": [1, 10], "datatype": "FP64", "data": values}]}
+    with mlserver(SERVER_CORE) as http:
+        (their_answer,) = http.post(INFER_PATH, json=request).json()["outputs"][0]["data"]
+        theirs = put_under_load(str(http.base_url.join(INFER_PATH)), request, LOAD_CORE)
+    row.theirs = f"MLServer {figure(theirs.per_second)} a second"
+    row.ratio = ours.per_second / theirs.per_second
+    row.check("predictions", abs(answer / their_answer - 1), 1e-8)
+
+
+def _while_training(options: Options, row: Row) -> None:
+    problem, stop = synthetic(200_000, 50, "binomial"), threading.Event()
+    with glmserve() as service, ThreadPoolExecutor(1) as background:
+        dataset, spec = service.upload_table(problem.table), problem.spec()
+        path, body = _prediction(service)
+        url = str(service.http.base_url.join(path))
+        idle = put_under_load(url, body)
+
+        def keep_training() -> None:
+            while not stop.is_set():
+                service.train(dataset, spec)
+
+        training = background.submit(keep_training)
+        try:
+            busy = put_under_load(url, body)
+        finally:
+            stop.set()
+        training.result()
+    row.ours, row.theirs = duration(busy.p99_seconds), f"idle {duration(idle.p99_seconds)}"
+    row.ratio, row.at_most = busy.p99_seconds / idle.p99_seconds, 3
+    row.notes.append(f"{figure(busy.per_second)} a second, and {figure(idle.per_second)} when idle")
+
+
+def _prediction(service: Service) -> tuple[str, dict[str, Any]]:
+    """The path and body that predict one row by least squares on all of diabetes."""
+    job = service.train("diabetes", {"penalty": {"kind": "none"}, "split": {"test_size": 0}})
+    table, _ = load_built_in("diabetes")
+    first = {column.name: float(column.values[0]) for column in table if column.name != "target"}
+    return f"/api/v1/models/{job['model_id']}/predict", {"rows": [first]}

@@ -1,0 +1,145 @@
+"""A real server in a temporary folder, and the calls that the sections make to it."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+import pyarrow as pa
+import pyarrow.parquet
+
+from app.schemas.spec import Spec
+from app.table import Table
+
+CORES = sorted(os.sched_getaffinity(0))
+START_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Service:
+    http: httpx.Client
+    process: psutil.Process
+    folder: Path
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        answer = self.http.request(method, f"/api/v1{path}", **options)
+        if answer.is_error:
+            raise RuntimeError(f"{method} {path}: {answer.text}")
+        return answer.json()
+
+    def upload_file(self, path: Path) -> str:
+        options = {"content": chunks(path), "headers": {"Content-Type": "text/csv"}}
+        return str(self.call("POST", "/datasets", **options)["id"])
+
+    def upload_table(self, table: Table) -> str:
+        path = self.folder / "upload.parquet"
+        pyarrow.parquet.write_table(as_arrow(table), path, compression="none", use_dictionary=False)
+        return self.upload_file(path)
+
+    def train(self, dataset: str, spec: Spec | Mapping[str, Any] | None = None) -> Any:
+        """The succeeded job."""
+        given = spec.model_dump(mode="json") if isinstance(spec, Spec) else spec or {}
+        job = self.call("POST", "/jobs?wait=200", json={**given, "dataset": dataset})
+        if job["status"] != "succeeded":
+            raise RuntimeError(f"the job is {job['status']}: {job['error']}")
+        return job
+
+    @contextmanager
+    def memory_growth(self) -> Iterator[list[int]]:
+        """Afterwards the list holds how far each process's peak rose above its start, in bytes."""
+        processes = [self.process, *self.process.children(recursive=True)]
+        before = [process.memory_info().rss for process in processes]
+        for process in processes:
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the peak
+        growth: list[int] = []
+        yield growth
+        growth += [_peak_bytes(p.pid) - idle for p, idle in zip(processes, before, strict=True)]
+
+
+@contextmanager
+def glmserve(cores: Sequence[int] = CORES, **settings: object) -> Iterator[Service]:
+    """Its kernels are loaded: it has trained one model."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, (port,) = Path(name), free_ports(1)
+        settings = {"data_dir": folder / "data", "port": port, "log_level": "warning", **settings}
+        env = {key: value for key, value in os.environ.items() if not key.startswith("GLMSERVE_")}
+        env |= {f"GLMSERVE_{key.upper()}": str(value) for key, value in settings.items()}
+        command = [sys.executable, "-m", "app", "serve"]
+        with listening(command, env, cores, port, "/health/ready") as (http, process):
+            service = Service(http, process, folder)
+            service.train("breast_cancer")
+            yield service
+
+
+@contextmanager
+def listening(
+    command: list[str], env: Mapping[str, str], cores: Sequence[int], port: int, ready_path: str
+) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+    """Run a server on these cores for the length of the block."""
+    url = f"http://127.0.0.1:{port}"
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(pinned(cores, command), env=env, stdout=log, stderr=log) as server,
+        httpx.Client(base_url=url, timeout=300, trust_env=False) as http,
+    ):
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not _is_ready(http, ready_path):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    raise RuntimeError(f"the server didn't start: {log.read()[-200:]}")
+                time.sleep(0.05)
+            yield http, psutil.Process(server.pid)
+        finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(20)
+            server.kill()
+
+
+def pinned(cores: Sequence[int], command: list[str]) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, cores)), *command]
+
+
+def free_ports(count: int) -> list[int]:
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return ports
+
+
+def chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(2**20), b"")
+
+
+def as_arrow(table: Table) -> pa.Table:
+    return pa.table(
+        {
+            column.name: pa.array(column.levels).take(column.values)
+            if column.is_coded
+            else column.values
+            for column in table
+        }
+    )
+
+
+def _is_ready(http: httpx.Client, path: str) -> bool:
+    try:
+        return http.get(path).is_success
+    except httpx.TransportError:
+        return False
+
+
+def _peak_bytes(pid: int) -> int:
+    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
