@@ -20,6 +20,8 @@ from app.api.documentation import DESCRIPTION, install_documentation
 from app.api.guard import Guard, is_loopback
 from app.api.observer import Observer
 from app.api.problems import install_problem_handlers
+from app.api.routing import api_router
+from app.api.shortcut import Shortcut
 from app.errors import InvalidInput, Unavailable
 from app.logs import configure_logging
 from app.services.access import Access
@@ -64,12 +66,12 @@ def create_app(settings: Settings, children: "ChildPool | None" = None) -> FastA
     app.state.services = services
     app.state.metrics = monitoring.metrics_registry(services)
     app.state.heavy_turns = CapacityLimiter(HEAVY_REQUESTS_AT_ONCE)
-    # Routes are tried in order, and predictions are what must be quickest.
-    for routes in (predictions, inference_protocol, datasets, jobs, models, names, monitoring):
+    for routes in (datasets, jobs, models, predictions, names, inference_protocol, monitoring):
         app.include_router(routes.router)
     install_documentation(app)
     install_problem_handlers(app)
-    web.install(app)
+    web.install(app, api_router("Pictures", 404))
+    app.add_middleware(Shortcut, predictions.router, inference_protocol.router)
     app.add_middleware(Guard, services.access)
     app.add_middleware(Observer, app.state.metrics, settings.log_format)
     return app

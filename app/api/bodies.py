@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
 from app.errors import InvalidInput, TooLarge
@@ -22,19 +23,22 @@ _STRING = re.compile(rb'"[^"]*"')
 
 
 def capped(scope: Scope, receive: Receive, limit: int, rule: str) -> Receive:
-    """Refuses a longer body: at the first read if its length is declared, else as it arrives."""
-    declared = next((int(value) for key, value in scope["headers"] if key == b"content-length"), 0)
+    """Refuses a longer body: at once if its length is declared, else as it arrives."""
+
+    def check(size: int) -> None:
+        if size > limit:
+            stated = rule.format(limit=f"at most {limit:,} bytes")
+            raise TooLarge("body_too_large", f"The body is too large. {stated}")
+
+    check(int(dict(scope["headers"]).get(b"content-length", 0)))
     received = 0
 
     async def receive_capped() -> Message:
         nonlocal received
-        if declared <= limit:
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received <= limit:
-                return message
-        stated = rule.format(limit=f"at most {limit:,} bytes")
-        raise TooLarge("body_too_large", f"The body is too large. {stated}")
+        message = await receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
 
     return receive_capped
 
@@ -47,7 +51,12 @@ async def read_body(request: Request, *, only_options: bool = False) -> bytes:
     else:
         limit, rule = limits.max_json_bytes, "JSON may have {limit} (GLMSERVE_MAX_JSON_BYTES)."
     receive = capped(request.scope, request.receive, limit, rule)
-    return await Request(request.scope, receive).body()
+    pieces = []
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
 
 
 async def read_json(request: Request, *, only_options: bool = False) -> Any:

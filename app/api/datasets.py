@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Body, Path, Query, Request, Response
-from pydantic import Field
 
 from app.api import examples
 from app.api.examples import EXAMPLE_MODEL, example
@@ -45,7 +44,9 @@ _FILE_BODY = {
 
 
 class UploadOptions(ReadOptions):
-    name: str | None = Field(None, min_length=1, max_length=NAME_LENGTH, examples=[EXAMPLE_MODEL])
+    name: str | None = Query(
+        None, min_length=1, max_length=NAME_LENGTH, openapi_examples=example(EXAMPLE_MODEL)
+    )
     """What lists call it. Left out: the file's name."""
 
 

@@ -11,7 +11,6 @@ from fastapi.staticfiles import StaticFiles
 from app.schemas.common import Problem
 
 DELETING = "Deleting"
-SECTIONS = ["Datasets", "Jobs", "Models", "Predictions", "Names"]
 
 DESCRIPTION = """\
 Send a CSV file or name a built-in dataset, and get a cross-validated, explainable linear model.
@@ -50,7 +49,7 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     # The empty alternative is a server without keys.
     document["security"] = [{"key": []}, {}]
-    sections = dict.fromkeys(SECTIONS)
+    sections: dict[str, None] = {}
     for operations in document["paths"].values():
         for method, operation in operations.items():
             # Deletions come last, so that no example removes what a later one needs.

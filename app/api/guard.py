@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.bodies import FORM_BYTES, capped
 from app.api.problems import problem_response
+from app.errors import TooLarge
 from app.services.access import SESSION_COOKIE, Access, Grant
 
 Headers = dict[bytes, bytes]
@@ -42,7 +43,11 @@ class Guard:
                 return await refusal(scope, receive, send)
             if not scope["path"].startswith(PROGRAM_PATHS):
                 # The API's routes set their own limits. The pages take only small forms.
-                receive = capped(scope, receive, FORM_BYTES, "A form may have {limit}.")
+                try:
+                    receive = capped(scope, receive, FORM_BYTES, "A form may have {limit}.")
+                except TooLarge as error:
+                    refusal = problem_response(scope["path"], 413, error.code, error.detail)
+                    return await refusal(scope, receive, send)
         return await self.app(scope, receive, send)
 
     def _refusal(self, scope: Scope, headers: Headers) -> Response | None:

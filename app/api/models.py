@@ -1,6 +1,6 @@
 """Routes for stored models."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Body, Path, Query, Request, Response
 
@@ -8,6 +8,7 @@ from app.api import examples
 from app.api.examples import EXAMPLE_MODEL, ModelReference, example
 from app.api.problems import problems
 from app.api.routing import Limit, Offset, ServicesDep, api_router, json_response, run_heavy
+from app.prediction.exports import ExportFormat, SqlDialect
 from app.schemas.common import Page
 from app.schemas.contents import EvaluationRequest, ImportedModel
 from app.schemas.fit import CvCurve, History, Inference, LambdaPath
@@ -29,7 +30,7 @@ ReportThreshold = Annotated[
 _EXPORTS = {
     "application/json": {"schema": {"$ref": "#/components/schemas/Predictor"}},
     "text/x-python": {"schema": {"type": "string"}},
-    "application/sql": {"schema": {"type": "string"}},
+    "text/plain": {"schema": {"type": "string"}},
     "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
 }
 
@@ -135,10 +136,8 @@ async def evaluate_model(
 def export_model(
     services: ServicesDep,
     id: ModelReference,
-    format: Literal["json", "python", "sql", "onnx"] = "json",
-    dialect: Annotated[
-        Literal["sqlite", "postgresql"] | None, Query(description="For sql.")
-    ] = None,
+    format: ExportFormat = "json",
+    dialect: Annotated[SqlDialect | None, Query(description="For sql.")] = None,
     probability_of: Annotated[
         str | None, Query(description="For sql: give this class's probability, not the class.")
     ] = None,

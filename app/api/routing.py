@@ -1,6 +1,6 @@
 """What every route of the API shares: strict queries, JSON bodies, paging and the services."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
@@ -33,12 +33,12 @@ async def _services(request: Request) -> Services:
 ServicesDep = Annotated[Services, Depends(_services)]
 
 
-def api_router(tag: str) -> APIRouter:
+def api_router(tag: str, *failures: int) -> APIRouter:
     return APIRouter(
         prefix=API_PREFIX,
         tags=[tag],
         route_class=StrictRoute,
-        responses=problems(401, 403, 422, 503),
+        responses=problems(401, 403, 422, 503, *failures),
     )
 
 
@@ -64,7 +64,7 @@ class StrictRoute(APIRoute):
 
         async def handle_strictly(request: Request) -> Response:
             if request.scope["query_string"]:
-                _refuse_unknown(request, known)
+                refuse_unknown_keys(request.query_params, known)
             if schema:
                 document = await read_json(request, only_options=schema is not Predictor)
                 body = await run_in_threadpool(validated, schema, document)
@@ -82,8 +82,8 @@ class StrictRoute(APIRoute):
         return keys
 
 
-def _refuse_unknown(request: Request, known: list[str]) -> None:
-    for key in request.query_params:
+def refuse_unknown_keys(query: Iterable[str], known: Collection[str]) -> None:
+    for key in query:
         if key not in known:
             detail = f"'{key[:100]}' is not a query key of this route."
             raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, known)}")

@@ -1,12 +1,14 @@
 """Uploaded and built-in datasets. A built-in's name works wherever an id does."""
 
+import math
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from app.errors import Conflict
 from app.ingest.builtins import BUILT_IN_NAMES, load_built_in
+from app.ingest.dates import iso_dates
+from app.ingest.profile import profile
+from app.ingest.reader import read_table
 from app.schemas.common import Page
 from app.schemas.contents import Rows
 from app.schemas.dataset import Dataset, ReadOptions
@@ -25,8 +27,6 @@ class Datasets:
         self._profile = lru_cache(maxsize=4)(self._make_profile)
 
     def create(self, path: Path, name: str, options: ReadOptions) -> Dataset:
-        from app.ingest.reader import read_table
-
         table, facts = read_table(path, options, self._limits)
         return self._stored.add(table, facts, name, path)
 
@@ -77,8 +77,6 @@ class Datasets:
         self._stored.delete(dataset_id)
 
     def _make_profile(self, dataset_id: str, target: str | None) -> Profile:
-        from app.ingest.profile import profile
-
         return profile(self.table(dataset_id), dataset_id, target)
 
 
@@ -88,14 +86,13 @@ def _refuse_built_in(dataset_id: str, action: str) -> None:
 
 
 def _cells(column: Column) -> list[int | float | str | None]:
+    if column.type == "date":
+        return [text or None for text in iso_dates(column.values)]
     values = column.values.tolist()
     if column.is_coded:
         return [None if code == GAP_CODE else column.levels[code] for code in values]
-    gaps = column.gaps()
-    if column.type == "date":
-        seconds = np.rint(np.where(gaps, 0, column.values) * 86_400).astype(np.int64)
-        moments = seconds.astype("datetime64[s]")
-        values = np.datetime_as_string(moments, "s" if (seconds % 86_400).any() else "D").tolist()
-    else:
-        values = [int(v) if v.is_integer() and abs(v) < 2**53 else v for v in values]
-    return [None if gap else value for gap, value in zip(gaps.tolist(), values, strict=True)]
+    return [None if math.isnan(value) else _whole_as_integer(value) for value in values]
+
+
+def _whole_as_integer(value: float) -> int | float:
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value

@@ -1,12 +1,14 @@
 """Stored models. A reference is an id, a name (its live version), or `name@3`."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import orjson
 
 from app.errors import InvalidInput, NotFound
+from app.ingest.conform import conform
+from app.prediction.exports import Export, ExportFormat, export
 from app.prediction.validation import check_predictor
 from app.schemas.common import Page
 from app.schemas.contents import ImportedModel
@@ -18,9 +20,7 @@ from app.services.datasets import Datasets
 from app.settings import Limits
 from app.store.documents import DocumentKind, to_json
 from app.store.store import Store
-
-if TYPE_CHECKING:
-    from app.prediction.exports import Export, ExportFormat
+from app.training.evaluation import evaluate, evaluation_inputs, report_at
 
 _STEPS = re.compile(rb'"step":\[([^\]]*)\]')
 
@@ -82,15 +82,10 @@ class Models:
         return orjson.dumps(history)
 
     def report(self, reference: str, threshold: float | None = None) -> Report:
-        from app.training.evaluation import report_at
-
         evidence = Evidence.model_validate_json(self.document(reference, "evidence"))
         return report_at(evidence, threshold)
 
     def evaluate(self, reference: str, dataset_id: str, threshold: float | None = None) -> Report:
-        from app.ingest.conform import conform
-        from app.training.evaluation import evaluate, evaluation_inputs
-
         model_id = self.resolve(reference)
         predictor = self.predictor(model_id)
         kept = self._stored.document(model_id, "evidence")
@@ -99,9 +94,7 @@ class Models:
         table = conform(table, evaluation_inputs(predictor, evidence, table))
         return evaluate(predictor, evidence, table, threshold)
 
-    def export(self, reference: str, format: "ExportFormat", **options: Any) -> "Export":
-        from app.prediction.exports import export
-
+    def export(self, reference: str, format: ExportFormat, **options: Any) -> Export:
         return export(self.predictor(reference), format, **options)
 
     def add_imported(self, predictor: Predictor, name: str | None) -> ImportedModel:

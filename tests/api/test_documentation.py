@@ -1,0 +1,104 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.conftest import http_client
+
+
+def operations_in_page_order(document):
+    for section in document["tags"]:
+        for path, operations in document["paths"].items():
+            for method, operation in operations.items():
+                if operation["tags"][0] == section["name"]:
+                    yield method, path, operation
+
+
+def prefilled(field):
+    """What Swagger UI puts in a field, or None if it leaves it empty."""
+    if "examples" in field:
+        return next(iter(field["examples"].values()))["value"]
+    schema = field.get("schema", {})
+    return field.get("example", schema.get("default"))
+
+
+def execute(client, method, path, operation):
+    values = {"path": {}, "query": {}, "header": {}}
+    for parameter in operation.get("parameters", []):
+        if (value := prefilled(parameter)) is not None:
+            values[parameter["in"]][parameter["name"]] = value
+    body = {}
+    if "requestBody" in operation:
+        media_type, content = next(iter(operation["requestBody"]["content"].items()))
+        values["header"]["content-type"] = media_type
+        body = {"json" if media_type == "application/json" else "content": prefilled(content)}
+    address = path.format(**values["path"])
+    return client.request(method, address, params=values["query"], headers=values["header"], **body)
+
+
+@pytest.fixture(scope="module")
+def document(client):
+    return client.get("/openapi.json").json()
+
+
+def test_every_example_succeeds_on_a_fresh_server(start_server, document):
+    operations = list(operations_in_page_order(document))
+    assert len(operations) == sum(map(len, document["paths"].values()))
+    with http_client(start_server(job_slots=1).url) as client:
+        for method, path, operation in operations:
+            answer = execute(client, method, path, operation)
+            assert answer.is_success, (method, path, answer.text)
+            assert str(answer.status_code) in operation["responses"]
+
+
+def test_the_other_example_specs_train(train, document):
+    body = document["paths"]["/api/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
+    _, *others = body["examples"].values()
+    assert len({train(**example["value"]) for example in others}) == len(others) > 0
+
+
+def test_every_answer_and_error_is_typed(document):
+    for _, path, operation in operations_in_page_order(document):
+        for status, answer in operation["responses"].items():
+            content = answer.get("content", {})
+            if not path.startswith("/v2"):
+                assert content or status == "204", (path, status)
+                assert status < "400" or list(content) == ["application/problem+json"], path
+            assert all(kind.get("schema") or kind.get("itemSchema") for kind in content.values()), (
+                path
+            )
+    references = set(re.findall(r"#/components/schemas/([\w-]+)", str(document)))
+    assert references <= document["components"]["schemas"].keys()
+    assert "HTTPValidationError" not in references
+
+
+def test_the_page_loads_only_from_this_server(client):
+    page = client.get("/docs").text
+    addresses = re.findall(r'(?:src|href)="(?!data:)([^"]+)"', page)
+    assert "://" not in page
+    assert [client.get(address).status_code for address in addresses] == [200, 200]
+
+
+@pytest.mark.schemathesis
+def test_generated_requests_get_no_5xx_and_no_answer_outside_the_schema(
+    start_server, document, tmp_path
+):
+    server = start_server()
+    with http_client(server.url) as client:
+        for method, path, operation in operations_in_page_order(document):
+            if method == "post":
+                execute(client, method, path, operation).raise_for_status()
+    checks = (
+        "not_a_server_error,status_code_conformance,content_type_conformance,"
+        "response_headers_conformance,response_schema_conformance"
+    )
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+    command += ["--checks", checks, "--seed", "0", "--max-examples", "25", "--no-color"]
+    command += ["--request-timeout", "120", "--suppress-health-check", "all"]
+    # First without deletions, so that the example model is there for every other route.
+    for selection in ("--exclude-method", "--include-method"):
+        run = subprocess.run(
+            [*command, selection, "DELETE"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert run.returncode == 0, run.stdout[-20_000:] + run.stderr
