@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.types import Message
 
-from app.api.bodies import read_json
+from app.api.bodies import PARSED_AT_ONCE_BYTES, read_json
 from app.api.examples import ModelReference
 from app.api.prediction_docs import PREDICT_ANSWERS, PREDICT_DOCS, QUERY_SCHEMAS, WARNINGS_HEADER
 from app.api.problems import problems
@@ -68,7 +68,8 @@ async def predict(request: Request) -> Response:
         detail = f"'{query.reading_keys[0]}' says how to read a file, and the body is JSON."
         raise InvalidInput("option_has_no_effect", detail)
     rows = _rows(await read_json(request))
-    if not as_csv and is_quick(model, len(rows)):
+    is_short = 0 < int(headers.get(b"content-length", 0)) <= PARSED_AT_ONCE_BYTES
+    if is_short and not as_csv and is_quick(model, len(rows)):
         answer = predictions.for_few_rows(model, rows, query.options)
         return Response(answer, media_type="application/json")
     spooled = await run_in_threadpool(predictions.for_rows, model, rows, query.options, as_csv)

@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 import orjson
 
+from app.arrays import Floats
 from app.prediction.answers import Answerer, Scored
 from app.schemas.prediction import Cell
 
@@ -18,19 +19,26 @@ _NEEDS_CARE = re.compile(r'[",;\t\r\n=+@＝＋－＠]|\0[ \u00a0\ufeff]*-')
 
 
 def write_csv(answerer: Answerer, batches: Iterable[Scored], file: IO[bytes]) -> None:
-    file.write(b",".join(_cells(_header(answerer))) + b"\n")
+    file.write(f"{','.join(_cells(_header(answerer)))}\n".encode())
     labels = _cells(answerer.scorer.predictor.classes or [])
     for scored in batches:
-        # A JSON matrix is CSV but for its brackets, and has the very digits of the JSON answer.
-        matrix = orjson.dumps(_numbers(answerer, scored), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+        lines = _number_lines(_numbers(answerer, scored))
         texts = [] if scored.ids is None else [_cells(scored.ids)]
         if scored.chosen is not None:
             texts.append([labels[place] for place in scored.chosen.tolist()])
         if texts:
-            file.write(b"\n".join(map(b",".join, zip(*texts, matrix.split(b"],["), strict=True))))
-        else:
-            file.write(matrix.replace(b"],[", b"\n"))
-        file.write(b"\n")
+            rows = zip(*texts, lines.decode().split("\n"), strict=True)
+            lines = "\n".join(map(",".join, rows)).encode()
+        file.writelines([lines, b"\n"])
+
+
+def _number_lines(matrix: Floats) -> bytes:
+    """A JSON list is CSV but for its line ends, and has the very digits of the JSON answer."""
+    listed = orjson.dumps(matrix.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
+    text = np.frombuffer(listed, np.uint8)[1:-1].copy()
+    width = matrix.shape[1]
+    text[np.flatnonzero(text == ord(","))[width - 1 :: width]] = ord("\n")
+    return text.tobytes()
 
 
 def _header(answerer: Answerer) -> list[str]:
@@ -49,20 +57,20 @@ def _header(answerer: Answerer) -> list[str]:
     return names
 
 
-def _numbers(answerer: Answerer, scored: Scored) -> np.ndarray:
+def _numbers(answerer: Answerer, scored: Scored) -> Floats:
     columns = [scored.mean, *(scored.bounds or ())]
     if scored.contributions is not None:
         outputs = zip(answerer.scorer.base, scored.contributions, scored.eta, strict=True)
         for base, shares, eta in outputs:
             columns += [np.full_like(eta, base), shares.T, eta]
-    return np.ascontiguousarray(np.column_stack(columns))
+    return np.column_stack(columns)
 
 
-def _cells(values: Sequence[Cell]) -> list[bytes]:
-    texts = [value if isinstance(value, str) else _spelled(value) for value in values]
+def _cells(values: Sequence[Cell]) -> list[str]:
+    texts = [value if type(value) is str else _spelled(value) for value in values]
     if _NEEDS_CARE.search("\0" + "\0".join(texts)):
-        texts = [_defused(text) for text in texts]
-    return [text.encode() for text in texts]
+        return [_defused(text) for text in texts]
+    return texts
 
 
 def _spelled(value: Cell) -> str:

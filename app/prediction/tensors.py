@@ -1,13 +1,16 @@
 """Between the tensors of the Open Inference Protocol and a model's rows and answers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from app.errors import InvalidInput
+from app.errors import InvalidInput, TooLarge
 from app.schemas.inference_protocol import Datatype, Tensor, TensorMetadata
 from app.schemas.predictor import Predictor
+
+MAX_OUTPUT_VALUES = 5_000_000
+"""The rows times the classes of one request: its answer is made in memory."""
 
 
 def input_metadata(predictor: Predictor) -> list[TensorMetadata]:
@@ -35,15 +38,20 @@ def output_metadata(predictor: Predictor) -> list[TensorMetadata]:
     ]
 
 
-def tensor_rows(tensors: Sequence[Tensor], predictor: Predictor) -> list[dict[str, Any]]:
+def tensor_rows(tensors: Sequence[Tensor], predictor: Predictor) -> Iterator[dict[str, Any]]:
     """Rows by column name, from one tensor a column or from one matrix."""
     names = [entry.name for entry in predictor.inputs]
     first = tensors[0]
+    if first.shape[0] > (most := MAX_OUTPUT_VALUES // len(predictor.classes or [None])):
+        raise TooLarge(
+            "too_many_rows",
+            f"This model takes {most:,} rows in one request. Send fewer, or a file to /predict.",
+        )
     is_column = first.name in names and first.shape[1:] in ([], [1])
     if len(tensors) == 1 and len(first.shape) == 2 and not is_column:
         _check_matrix(first, predictor)
         rows = zip(*[iter(_cells(first))] * len(names), strict=True)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return (dict(zip(names, row, strict=True)) for row in rows)
     columns = {}
     for tensor in tensors:
         if tensor.name in columns:
@@ -51,7 +59,7 @@ def tensor_rows(tensors: Sequence[Tensor], predictor: Predictor) -> list[dict[st
         if tensor.shape not in (first.shape[:1], [first.shape[0], 1]):
             raise _invalid(tensor, f"has the shape {tensor.shape}, not [{first.shape[0]}]")
         columns[tensor.name] = _cells(tensor)
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def output_tensors(

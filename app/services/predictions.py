@@ -1,14 +1,17 @@
 """Predictions for JSON rows and for files, under every protocol."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from app.errors import InvalidInput
 from app.ingest.reader import carried, read_batches
 from app.ingest.records import carried_cells
+from app.ingest.source import no_rows
 from app.prediction.answers import Answerer, Scored
 from app.prediction.csv_answer import write_csv
 from app.prediction.effects import effect_curves
@@ -21,6 +24,7 @@ from app.services.model_cache import ModelCache, ReadyModel
 from app.services.models import Models
 from app.settings import MIB, Settings
 from app.store.store import Store
+from app.table import Table
 
 
 class SpooledAnswer:
@@ -90,7 +94,7 @@ class Predictions:
         )
 
     def as_fields(
-        self, model: ReadyModel, rows: list[Any], options: PredictOptions
+        self, model: ReadyModel, rows: Iterable[Any], options: PredictOptions
     ) -> tuple[dict[str, list[Any]], list[Notice]]:
         """The JSON answer's fields that have one entry a row, and its warnings."""
         answerer = Answerer(model.scorer, model.ranges, options)
@@ -117,15 +121,16 @@ class Predictions:
         model: ReadyModel,
         options: PredictOptions,
         as_csv: bool,
-        answers: Callable[[Answerer], Iterable[Scored]],
+        answers: Callable[[Answerer], Generator[Scored]],
     ) -> SpooledAnswer:
         answerer = Answerer(model.scorer, model.ranges, options)
         spooled = SpooledAnswer(self._store.scratch_dir)
         try:
-            if as_csv:
-                write_csv(answerer, answers(answerer), spooled.new_file())
-            else:
-                write_json(answerer, answers(answerer), model.id, spooled.new_file)
+            with closing(answers(answerer)) as batches:
+                if as_csv:
+                    write_csv(answerer, batches, spooled.new_file())
+                else:
+                    write_json(answerer, batches, model.id, spooled.new_file)
         except BaseException:
             spooled.close()
             raise
@@ -134,11 +139,11 @@ class Predictions:
 
     def _answer_file(
         self, answerer: Answerer, path: Path, reading: ReadOptions
-    ) -> Iterator[Scored]:
+    ) -> Generator[Scored]:
         layout, id_column = answerer.scorer.layout, answerer.options.id_column
         carry = [] if id_column is None else [id_column]
         done = 0
-        for table in read_batches(path, layout.inputs, reading, self._settings, carry):
+        for table in _ahead(read_batches(path, layout.inputs, reading, self._settings, carry)):
             ids: list[Cell] | None = None
             if id_column is not None:
                 column = table[carried(id_column)]
@@ -151,13 +156,23 @@ class Predictions:
                 start = stop
             done += table.n_rows
         if not done:
-            raise InvalidInput("no_rows", "The file has no rows to predict below its header.")
+            raise no_rows()
 
 
-def _in_turn(model: ReadyModel, answerer: Answerer, rows: list[Any]) -> Iterator[Scored]:
-    size = answerer.batch_rows
-    for start in range(0, len(rows), size):
-        yield _answer_rows(model, answerer, rows[start : start + size], start)
+def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
+    """Parses the next block while this one is scored and written."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = reader.submit(next, tables, None)
+            yield table
+
+
+def _in_turn(model: ReadyModel, answerer: Answerer, rows: Iterable[Any]) -> Generator[Scored]:
+    waiting, done = iter(rows), 0
+    while batch := list(islice(waiting, answerer.batch_rows)):
+        yield _answer_rows(model, answerer, batch, done)
+        done += len(batch)
 
 
 def _answer_rows(model: ReadyModel, answerer: Answerer, rows: list[Any], start: int) -> Scored:
