@@ -1,8 +1,6 @@
 """What the prediction routes do to keep a small request on the event loop, and quick."""
 
-from typing import Any
-
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -40,15 +38,16 @@ class Shortcut:
         return await self.app(scope, receive, send)
 
 
-async def _answer(route: APIRoute, request: Request) -> Any:
+async def _answer(route: APIRoute, request: Request) -> Response:
     try:
-        return await route.endpoint(request)
+        response: Response = await route.endpoint(request)
     except Exception as error:
         handlers = request.app.exception_handlers
-        for kind in type(error).__mro__:
-            if kind in handlers:
-                return await handlers[kind](request, error)
-        raise
+        kinds = [kind for kind in type(error).__mro__ if kind in handlers]
+        if not kinds:
+            raise
+        response = await handlers[kinds[0]](request, error)
+    return response
 
 
 async def ready_model(predictions: Predictions, reference: str) -> ReadyModel:
