@@ -6,11 +6,9 @@ if TYPE_CHECKING:
     from fastapi import APIRouter, FastAPI
 
 
-def install(app: "FastAPI", api: "APIRouter | None" = None) -> None:
+def install(app: "FastAPI", api: "APIRouter") -> None:
     """`api` is an empty router of the JSON API, which gets the charts and the report."""
     # The drawing process imports this package too, and needs neither the routes nor the services.
-    from fastapi import APIRouter
-
     from app.web.site import add_site
 
-    add_site(app, api or APIRouter(prefix="/api/v1"))
+    add_site(app, api)

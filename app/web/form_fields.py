@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel
 
+from app.web.wording import words
+
 Schema: TypeAlias = dict[str, Any]
 # static/fields.js has a parser for each.
 Kind: TypeAlias = Literal[
@@ -21,7 +23,9 @@ class FormField:
     help: str
     kind: Kind
     placeholder: str = ""
-    """What an empty field means, or the shape of a JSON value."""
+    """What an empty field means."""
+    example: str = ""
+    """The shape of a value that is more than a word or a number."""
     choices: tuple[tuple[str, str], ...] = ()
     """Each as (JSON, words), without the default."""
 
@@ -56,7 +60,8 @@ def _fields(path: str, schema: Schema) -> Iterator[FormField]:
         for name, nested in options[0]["properties"].items():
             yield from _fields(f"{path}.{name}", nested)
         return
-    label = path.split(".", 1)[-1].replace("_", " ").replace(".", ": ").capitalize()
+    label = path.split(".", 1)[-1].replace("_", " ").replace(".", ": ")
+    label = label.upper() if label == "pca" else label.capitalize()
     default = schema.get("default")
     field = FormField(path, label, schema.get("description", ""), _kind(path, options))
     if field.kind == "choice":
@@ -64,9 +69,9 @@ def _fields(path: str, schema: Schema) -> Iterator[FormField]:
         choices = tuple((json.dumps(value), _words(value)) for value in values)
         yield replace(field, placeholder=_words(default), choices=choices)
     elif field.kind == "json":
-        yield replace(field, placeholder=json.dumps(_example(options[0])))
+        yield replace(field, example=json.dumps(_example(options[0])))
     elif field.kind == "numbers":
-        yield replace(field, placeholder="0.1, 0.01, 0.001")
+        yield replace(field, example="0.1, 0.01, 0.001")
     else:
         yield replace(field, placeholder="" if default in (None, []) else str(default))
 
@@ -94,10 +99,10 @@ def _listed(option: Schema) -> list[Any]:
     return [option["const"]] if "const" in option else list(option.get("enum", []))
 
 
-def _words(value: object) -> str:
+def _words(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "not set" if value is None else str(value).replace("_", " ")
+    return {None: "not set", ".": "point", ",": "comma"}.get(value) or words(value)
 
 
 def _example(schema: Schema) -> object:

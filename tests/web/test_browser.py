@@ -113,6 +113,15 @@ def test_the_options_reach_the_spec(page, client, console_errors):
     assert "s4" in spec["features"]["exclude"]
 
 
+def test_columns_are_paged_and_found(page):
+    page.goto("/datasets/breast_cancer")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("13 to 24 of 31")).to_be_visible()
+    page.get_by_label("Column to find").fill("worst symmetry")
+    press(page, "Find")
+    expect(page.get_by_alt_text("Chart: worst symmetry")).to_be_visible()
+
+
 def test_a_running_job_draws_its_loss_and_can_be_cancelled(page, client):
     solver = {"kind": "gradient_descent", "epochs": 1_000_000, "learning_rate": 1e-4}
     spec = {"dataset": "breast_cancer", "solver": solver, "penalty": {"kind": "ridge"}}

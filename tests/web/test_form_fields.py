@@ -26,7 +26,7 @@ def test_every_option_of_the_spec_has_a_field():
 
 def test_every_choice_and_example_that_the_form_offers_is_valid():
     offers = [(path, choice) for path, field in FIELDS.items() for choice, _ in field.choices]
-    offers += [(path, field.placeholder) for path, field in FIELDS.items() if field.kind == "json"]
+    offers += [(path, field.example) for path, field in FIELDS.items() if field.kind == "json"]
     assert len(offers) > 30
     for path, text in offers:
         spec = {"dataset": "iris", "target_transform": {"function": "log"}}

@@ -30,6 +30,7 @@ def charts_of(client, html):
     for source in re.findall(r'<img src="([^"]+)"', html):
         answer = client.get(unescape(source))
         assert answer.headers["content-type"] == "image/svg+xml", answer.text
+        assert "can't be drawn" not in answer.text, source
         nodes = ElementTree.fromstring(answer.content).iterfind(".//{*}text")
         charts[re.search(r"(\w+)\.svg", source)[1]] = [node.text for node in nodes]
     return charts
@@ -129,6 +130,11 @@ def test_a_dataset_has_its_pictures(client, awkward):
     html = html_of(client, "/datasets/hitters/exploration", page=2)
     assert re.findall(r"target_(none|sqrt|log)\.svg", html) == ["none", "sqrt", "log"]
     assert re.findall(r"column_(\d+)\.svg", html)[0] == "13"
+
+
+def test_values_that_no_axis_holds_get_a_picture_that_says_so(client, upload):
+    dataset = upload("x,y\n-1.7e308,1\n0,2\n1.7e308,3\n")
+    assert "can't be drawn" in client.get(f"/api/v1/datasets/{dataset}/plots/column_1.svg").text
 
 
 def test_lists_and_jobs_have_pages(client, models):

@@ -24,7 +24,7 @@ def overview_charts(profile: Profile) -> Charts:
         strongest = dict(sorted(related.items(), key=lambda pair: -abs(pair[1]))[:_BARS])
         charts["target_correlations"] = Chart(
             "Correlation with the target",
-            "Each column by itself. Where one side has over two levels, it runs from 0 to 1.",
+            "Each column by itself. With over two levels, it has no sign.",
             columns.target_correlations,
             arguments=(strongest, len(related)),
             size=SQUARE,

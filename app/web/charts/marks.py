@@ -78,7 +78,7 @@ def legend(axes: Axes, entries: Sequence[Entry]) -> None:
     if not entries:
         return
     labels = [short(name, 26) for _, name in entries]
-    columns = max(2, min(4, 50 // (max(map(_width, labels)) + 3)))
+    columns = max(2, min(4, 46 // (max(map(_width, labels)) + 3)))
     handles = [artist for artist, _ in entries]
     axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
@@ -112,7 +112,7 @@ def bars(axes: Axes, names: Sequence[object], series: Mapping[str, Sequence[floa
     spare = max(0, 5 - len(names)) / 2
     axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     axes.axvline(0, color=MUTED, linewidth=0.8)
-    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     if len(series) > 1:
         legend(axes, entries)
@@ -184,6 +184,7 @@ def date_axis(axes: Axes, which: Direction) -> None:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
+    axes.margins(**{which: 0})
     _axis(axes, which).set_major_locator(locator)
     formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
     _axis(axes, which).set_major_formatter(formatter)

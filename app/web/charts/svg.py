@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import io
+import logging
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from app.web.charts.marks import INK, MUTED, PALETTE, tick_label
+from app.web.charts.marks import INK, MUTED, PALETTE, blank, tick_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+logger = logging.getLogger(__name__)
 
 
 class Size(NamedTuple):
@@ -20,8 +23,8 @@ class Size(NamedTuple):
     height: int
 
 
-REGULAR = Size(480, 320)
-SQUARE = Size(480, 420)
+REGULAR = Size(440, 300)
+SQUARE = Size(440, 400)
 SMALL = Size(260, 160)
 _PIXELS_PER_INCH = 96
 
@@ -56,6 +59,15 @@ _STYLE: dict[Any, Any] = {
 
 
 def render(size: Size, draw: Callable[..., None], *arguments: object) -> bytes:
+    try:
+        return _render(size, draw, *arguments)
+    except (ValueError, OverflowError):
+        # No axis has room for numbers near the largest float, or for dates near the year 9999.
+        logger.warning("The chart %s could not be drawn", draw.__name__, exc_info=True)
+        return _render(size, blank, "These values can't be drawn.")
+
+
+def _render(size: Size, draw: Callable[..., None], *arguments: object) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 

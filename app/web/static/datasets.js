@@ -84,12 +84,22 @@ function exploreWith(key, value) {
   return explore();
 }
 
-on("change", "#train [name=target]", (select) => exploreWith("target", select.value));
-on("click", "#exploration .pager a", async (link, event) => {
-  event.preventDefault();
-  await exploreWith("page", new URL(link.href).searchParams.get("page"));
+async function showColumns(page) {
+  await exploreWith("page", page);
   const heading = document.getElementById("columns");
   heading.focus();
   heading.scrollIntoView();
+}
+
+on("change", "#train [name=target]", (select) => exploreWith("target", select.value));
+on("click", "#exploration .pager a", (link, event) => {
+  event.preventDefault();
+  showColumns(new URL(link.href).searchParams.get("page"));
+});
+onSubmit("#find-column", (form) => {
+  const names = [...document.getElementById("column-names").options].map(({ value }) => value);
+  const position = names.indexOf(form.elements.column.value);
+  if (position < 0) throw new Error("No column has that name.");
+  return showColumns(Math.floor(position / form.dataset.pageSize) + 1);
 });
 if (exploration) explore();

@@ -25,7 +25,7 @@ function valueOf(field) {
   try {
     return PARSERS[field.dataset.kind](field.value);
   } catch {
-    throw new Error(`Write ${field.dataset.path} like this: ${field.placeholder}`);
+    throw new Error(`Write ${field.dataset.path} like this: ${field.parentElement.querySelector("code").textContent}`);
   }
 }
 
