@@ -3,31 +3,38 @@ import socket
 import subprocess
 import sys
 
-import httpx
+import pytest
+
+from app import server as server_module
+from app.errors import GlmserveError
+from app.settings import Settings
+from tests.conftest import http_client
 
 
-def refusal_to_start(tmp_path, *flags):
-    command = [sys.executable, "-m", "app", "serve", "--no-worker", "--data-dir", tmp_path, *flags]
-    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert ended.returncode != 0
-    assert "Traceback" not in ended.stderr
-    return ended.stderr
+@pytest.fixture
+def serve_here(monkeypatch, tmp_path):
+    monkeypatch.setattr(server_module, "configure_logging", lambda *_: None)
+    monkeypatch.setattr(server_module, "create_app", lambda *_: pytest.fail("It started."))
+    return lambda **settings: server_module.serve(Settings(data_dir=tmp_path, **settings))
 
 
-def test_listening_beyond_loopback_needs_a_key(tmp_path):
-    assert "needs a key" in refusal_to_start(tmp_path, "--host", "0.0.0.0", "--port", "0")
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_listening_beyond_loopback_needs_a_key(serve_here, host):
+    with pytest.raises(GlmserveError, match="needs a key"):
+        serve_here(host=host, port=0)
 
 
-def test_a_port_in_use_is_named(tmp_path):
+def test_a_port_in_use_is_named(serve_here):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"port {port}" in refusal_to_start(tmp_path, "--port", str(port))
+        with pytest.raises(GlmserveError, match=f"port {port}: Address already in use"):
+            serve_here(port=port)
 
 
 def test_the_log_ties_a_request_to_its_job_holds_no_key_and_survives_a_stop(start_server):
     server = start_server(worker=False, api_keys="secret-one")
     headers = {"authorization": "Bearer secret-one", "x-request-id": "trace-7"}
-    with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as client:
+    with http_client(server.url) as client:
         accepted = client.post("/api/v1/jobs", json={"dataset": "iris"}, headers=headers)
         refused = client.get("/api/v1/jobs?key=secret-one", headers={"x-api-key": "secret-two"})
     server.process.terminate()
@@ -37,6 +44,19 @@ def test_the_log_ties_a_request_to_its_job_holds_no_key_and_survives_a_stop(star
     entries = {entry.get("request_id"): entry for entry in map(json.loads, log.splitlines())}
     assert entries["trace-7"]["job_id"] == accepted.json()["id"]
     assert entries[refused.headers["x-request-id"]]["status"] == 401
+
+
+def test_a_stop_answers_those_who_wait(start_server):
+    server = start_server(worker=False)
+    with http_client(server.url) as client:
+        job = client.post("/api/v1/jobs", json={"dataset": "iris"}).headers["location"]
+        with socket.create_connection((client.base_url.host, client.base_url.port)) as waiting:
+            waiting.sendall(f"GET {job}?wait=600 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            with client.stream("GET", f"{job}/events"):
+                server.process.terminate()
+                assert server.process.wait(60) == 0
+            assert waiting.recv(1000).startswith(b"HTTP/1.1 503")
+    assert "Traceback" not in server.log.read_text()
 
 
 def test_starting_loads_no_library_that_only_training_or_drawing_needs(tmp_path):

@@ -15,6 +15,7 @@ from app.settings import MIB, Limits
 
 FORM_BYTES = 2 * MIB
 """The size of a body that holds only options: a spec, or a form of the pages."""
+MAX_JSON_CONTAINERS = 2_000_000
 PARSED_AT_ONCE_BYTES = 64 * 1024
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -70,9 +71,7 @@ async def read_json(request: Request, *, only_options: bool = False) -> Any:
 
 def parse_json(body: bytes, limits: Limits) -> Any:
     """Strict JSON: NaN, infinities and lone surrogates are refused."""
-    if _nested_deeper(body, limits.max_json_depth):
-        detail = f"JSON may be nested {limits.max_json_depth} deep (GLMSERVE_MAX_JSON_DEPTH)."
-        raise TooLarge("json_too_deep", detail)
+    _check_structure(body, limits)
     try:
         return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
@@ -88,17 +87,21 @@ def parse_json(body: bytes, limits: Limits) -> Any:
         raise InvalidInput("invalid_json", detail) from None
 
 
-def _nested_deeper(body: bytes, depth: int) -> bool:
-    """Measures the nesting without building any object."""
+def _check_structure(body: bytes, limits: Limits) -> None:
+    """Measures JSON without building any object: parsed, it can take 25 times its size."""
+    depth = limits.max_json_depth
     if body.count(b"[") + body.count(b"{") <= depth:
-        return False
+        return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     # Most strings hold no bracket, and a replace removes those faster than the pattern would.
     outline = body.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    if outline.count(b"[") + outline.count(b'"') // 2 > MAX_JSON_CONTAINERS:
+        detail = f"JSON may hold {MAX_JSON_CONTAINERS:,} arrays and objects. Send more rows as CSV."
+        raise TooLarge("body_too_large", detail)
     outline = _STRING.sub(b"", outline)
-    if b"[" * (depth + 1) in outline:
-        return True
     for _ in range(depth):
         outline = outline.replace(b"[]", b"")
-    return b"[]" in outline
+    if b"[]" in outline or b"[" * (depth + 1) in outline:
+        detail = f"JSON may be nested {depth} deep (GLMSERVE_MAX_JSON_DEPTH)."
+        raise TooLarge("json_too_deep", detail)

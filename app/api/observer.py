@@ -63,6 +63,12 @@ class Observer:
 
         try:
             await self.app(scope, receive, send_marked)
+        except asyncio.CancelledError:
+            # The server cancels what is still waiting or streaming when it stops.
+            if not status:
+                detail = "The server is stopping. Try again; no accepted job is lost."
+                farewell = problem_response(scope["path"], 503, "shutting_down", detail)
+                await farewell(scope, receive, send_marked)
         except Exception:
             if status:
                 # Too late for a problem document: the server logs it and cuts the connection.

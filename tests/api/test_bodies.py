@@ -58,25 +58,25 @@ def test_a_declared_length_is_refused_before_the_body_is_sent(client, route):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
 def test_huge_bodies_are_refused_under_a_memory_cap(start_server):
-    server = start_server(worker=False, max_json_bytes=16 * MIB, max_upload_bytes=320 * MIB)
+    server = start_server(worker=False, max_json_bytes=16 * MIB, max_upload_bytes=160 * MIB)
     with http_client(server.url) as client:
         client.post("/api/v1/models?name=m", json=EXPORT).raise_for_status()
         process = psutil.Process(server.process.pid)
-        cap = process.memory_info().data + 160 * MIB
+        cap = process.memory_info().data + 128 * MIB
         process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
 
         def endless(piece):
-            return itertools.repeat(piece * (MIB // len(piece)), 330)
+            return itertools.repeat(piece * (MIB // len(piece)), 170)
 
-        # Parsed, each of the nested bodies would take several times the cap.
-        nested = b"[" + (b"[" * 40 + b"]" * 40 + b",") * 200_000 + b"0]"
+        nested = b"[" + (b"[" * 40 + b"]" * 40 + b",") * 45_000 + b"0]"
         for route, body, code in [
             ("jobs", endless(b"[],"), "body_too_large"),
             ("models", endless(b"[],"), "body_too_large"),
             ("datasets", endless(b"1,2\n"), "body_too_large"),
             ("models", nested, "json_too_deep"),
             ("models/m/predict", nested, "json_too_deep"),
-            ("models/m/predict", b'{"a":' * 3_000_000, "json_too_deep"),
+            ("models/m/predict", b'{"a":' * 1_000_000, "json_too_deep"),
+            ("models/m/predict", b"[" + b"{}," * 5_000_000 + b"0]", "body_too_large"),
         ]:
             kind = "text/csv" if route == "datasets" else "application/json"
             answer = client.post(f"/api/v1/{route}", content=body, headers={"content-type": kind})

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 
@@ -50,6 +51,32 @@ def test_every_example_succeeds_on_a_fresh_server(start_server, document):
             answer = execute(client, method, path, operation)
             assert answer.is_success, (method, path, answer.text)
             assert str(answer.status_code) in operation["responses"]
+
+
+@pytest.mark.browser
+def test_pressing_execute_succeeds_all_the_way_down_the_page(start_server, document):
+    from playwright.sync_api import sync_playwright
+
+    server = start_server()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(120_000)
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(f"{server.url}/docs")
+        page.wait_for_selector(".opblock")
+        blocks = page.locator(".opblock").all()
+        assert len(blocks) == sum(map(len, document["paths"].values()))
+        for block in blocks:
+            block.locator(".opblock-summary-control").click()
+            with page.expect_response(
+                lambda answer: answer.request.resource_type == "fetch"
+            ) as got:
+                block.locator("button.execute").click()
+            assert got.value.ok, (got.value.url, got.value.text())
+            block.locator(".live-responses-table").wait_for()
+            block.locator(".opblock-summary-control").click()
+    assert all(url.startswith((server.url, "data:", "blob:")) for url in requested)
 
 
 def test_the_other_example_specs_train(train, document):
