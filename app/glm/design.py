@@ -1,0 +1,136 @@
+"""The base design that all folds share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.glm.kernels import rows as kernels
+from app.glm.threads import Threads
+
+
+@dataclass(frozen=True)
+class Design:
+    """Dense columns first, of which column 0 is all ones; then indicators, never made dense.
+
+    Rows are sorted by segment, so that any fold's rows are a few runs.
+    """
+
+    dense: Floats
+    """(dense columns, rows)"""
+    starts: Ints
+    indicators: Ints
+    """Row i has a 1 in the columns indicators[starts[i] : starts[i + 1]]."""
+    width: int
+    bounds: Ints
+    """Segment s is the rows from bounds[s] to bounds[s + 1]."""
+
+    @classmethod
+    def of_dense(cls, dense: Floats, bounds: Ints) -> "Design":
+        starts = np.zeros(dense.shape[1] + 1, np.int64)
+        return cls(dense, starts, np.empty(0, np.int32), len(dense), bounds)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def entries_per_row(self) -> float:
+        return len(self.dense) + 4 * len(self.indicators) / self.n_rows
+
+    def segment(self, number: int) -> slice:
+        return slice(int(self.bounds[number]), int(self.bounds[number + 1]))
+
+    def blocks(self, size: int, rows: slice | None = None) -> list[slice]:
+        """The rows cut into equal runs of at most `size`."""
+        start, stop = (0, self.n_rows) if rows is None else (rows.start, rows.stop)
+        parts = -((start - stop) // max(size, 1))
+        edges = [start + (stop - start) * i // parts for i in range(parts + 1)]
+        return [slice(edges[i], edges[i + 1]) for i in range(parts)]
+
+    def _starts(self, rows: slice) -> Ints:
+        return self.starts[rows.start : rows.stop + 1]
+
+    def times(self, weights: Floats, rows: slice) -> Floats:
+        """weights @ Zᵀ, as (len(weights), rows)."""
+        product: Floats = weights[:, : len(self.dense)] @ self.dense[:, rows]
+        if len(self.indicators):
+            by_column = np.ascontiguousarray(weights.T)
+            kernels.add_indicators(self._starts(rows), self.indicators, by_column, product)
+        return product
+
+    def add_products(self, values: Floats, rows: slice, out: Floats) -> None:
+        """out += (values @ Z)ᵀ, which is (width, len(values))."""
+        out[: len(self.dense)] += self.dense[:, rows] @ values.T
+        if len(self.indicators):
+            kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
+
+    @cached_property
+    def _single_precision(self) -> tuple[Floats, Floats]:
+        sizes = np.sqrt(np.einsum("ij,ij->i", self.dense, self.dense)) + 1e-300
+        rounded = np.empty(self.dense.shape, np.float32)
+        return np.multiply(self.dense, 1 / sizes[:, None], out=rounded), sizes
+
+    def rough_products(self, values: Floats, threads: Threads) -> Floats:
+        """values @ Z to about six digits, at twice the speed. For a design without indicators."""
+        rounded, sizes = self._single_precision
+        unit = np.abs(values).max() + 1e-300
+        scaled = (values / unit).astype(np.float32)
+        out = np.empty((len(values), self.width))
+
+        def fill(part: slice) -> None:
+            np.multiply(scaled @ rounded[part].T, unit * sizes[part], out=out[:, part])
+
+        work = len(values) * rounded.size / 10
+        threads.map(fill, threads.shares(self.width, work), work)
+        return out
+
+    def moments(self, rows: slice, weights: Floats | None) -> Floats:
+        """ZᵀWZ over some rows. `weights` is for all rows, and has one sign."""
+        count = len(self.dense)
+        sign = -1 if weights is not None and weights[rows].sum() < 0 else 1
+        among_dense: Floats | None = None
+        across = np.zeros((self.width, count)) if count < self.width else None
+        pairs = np.zeros((self.width, self.width)) if count < self.width else None
+        for block in self.blocks(max(2048, 2**17 // count), rows):
+            part = self.dense[:, block]
+            rooted = part if weights is None else part * np.sqrt(np.abs(weights[block]))
+            if among_dense is None:
+                among_dense = rooted @ rooted.T
+            else:
+                among_dense += rooted @ rooted.T
+            if across is not None and pairs is not None:
+                scale = np.ones(part.shape[1]) if weights is None else weights[block]
+                kernels.sum_by_indicator(self._starts(block), self.indicators, part * scale, across)
+                kernels.count_pairs(self._starts(block), self.indicators, scale, pairs)
+        assert among_dense is not None
+        if sign < 0:
+            among_dense *= -1
+        if across is None or pairs is None:
+            return among_dense
+        pairs[:, :count] = across
+        total: Floats = pairs + pairs.T
+        total[:count, :count] = among_dense
+        return total
+
+    def dense_block(self, rows: slice) -> Floats:
+        """All columns of a few rows: (width, rows)."""
+        if len(self.dense) == self.width:
+            return self.dense[:, rows]
+        starts = self._starts(rows)
+        block = np.zeros((self.width, len(starts) - 1))
+        block[: len(self.dense)] = self.dense[:, rows]
+        row_of_entry = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        block[self.indicators[starts[0] : starts[-1]], row_of_entry] = 1
+        return block
+
+    def made_dense(self) -> "Design":
+        """For a design with few rows."""
+        return Design.of_dense(
+            np.ascontiguousarray(self.dense_block(slice(0, self.n_rows))), self.bounds
+        )
+
+    def keeping(self, columns: Ints) -> "Design":
+        """Some columns of a design that has no indicators."""
+        return replace(self, dense=self.dense[columns], width=len(columns))

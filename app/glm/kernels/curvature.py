@@ -1,0 +1,190 @@
+"""The Hessian of half the mean deviance, as a matrix or, when wide, through the rows.
+
+Coordinate i is the weight of feature i % features in output i // features.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.glm.kernels.compiler import fortran, kernel, subroutine
+from app.glm.kernels.maps import Maps, add_feature
+from app.glm.kernels.vectors import add_scaled, dot, fill
+
+dsyrk = fortran("blas", "dsyrk")
+LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "LNTR")
+_BLAS_PAYS = 12
+
+
+class Curvature(NamedTuple):
+    matrix: Floats
+    """(folds, coordinates, coordinates), or empty when the other fields stand for it."""
+    base: Floats
+    """(base columns, rows)"""
+    by_row: Floats
+    """(folds, outputs, outputs, rows): each row's weighted curvature, 0 when it is held out."""
+    maps: Maps
+
+
+@subroutine
+def combine(
+    maps: Maps, fold: int, base: Floats, weights: Floats, chosen: Ints, eta: Floats
+) -> None:
+    """Set eta[output, row] to the linear predictor of the chosen coordinates' weights."""
+    features = maps.constant.shape[1]
+    constants = np.zeros(len(eta))
+    for output in range(len(eta)):
+        fill(eta[output], 0.0)
+    starts, columns, values, constant = maps
+    for i in chosen:
+        weight = weights[i]
+        if weight != 0:
+            output, j = i // features, i % features
+            constants[output] += weight * constant[fold, j]
+            for entry in range(starts[j], starts[j + 1]):
+                scale, column = weight * values[fold, entry], columns[entry]
+                for row in range(eta.shape[1]):
+                    eta[output, row] += scale * base[column, row]
+    for output in range(len(eta)):
+        add_scaled(eta[output], constants[output], base[0])
+
+
+@subroutine
+def correlate(
+    maps: Maps, fold: int, base: Floats, by_row: Floats, chosen: Ints, out: Floats
+) -> None:
+    """Set out[i] to the product of coordinate i's feature with by_row[its output]."""
+    features = maps.constant.shape[1]
+    sums = np.empty(len(by_row))
+    for output in range(len(by_row)):
+        sums[output] = dot(by_row[output], base[0])
+    starts, columns, values, constant = maps
+    for i in chosen:
+        output, j = i // features, i % features
+        total = constant[fold, j] * sums[output]
+        for entry in range(starts[j], starts[j + 1]):
+            product, column = 0.0, columns[entry]
+            for row in range(by_row.shape[1]):
+                product += base[column, row] * by_row[output, row]
+            total += values[fold, entry] * product
+        out[i] = total
+
+
+@subroutine
+def _bend_rows(by_row: Floats, eta: Floats, out: Floats) -> None:
+    for a in range(len(eta)):
+        fill(out[a], 0.0)
+        for b in range(len(eta)):
+            for row in range(eta.shape[1]):
+                out[a, row] += by_row[a, b, row] * eta[b, row]
+
+
+@subroutine
+def multiply(
+    curvature: Curvature, fold: int, step: Floats, moved: Ints, wanted: Ints, out: Floats
+) -> None:
+    """Set out[wanted] to the Hessian times a step that is zero outside `moved`.
+
+    Other entries of `out` may be overwritten.
+    """
+    matrix, base, by_row, maps = curvature
+    if matrix.size == 0:
+        eta = np.empty((by_row.shape[1], by_row.shape[3]))
+        bent = np.empty((by_row.shape[1], by_row.shape[3]))
+        combine(maps, fold, base, step, moved, eta)
+        _bend_rows(by_row[fold], eta, bent)
+        correlate(maps, fold, base, bent, wanted, out)
+    elif len(moved) * 3 < len(wanted) * 2:
+        fill(out, 0.0)
+        for i in moved:
+            scale = step[i]
+            for j in range(len(out)):
+                out[j] += scale * matrix[fold, i, j]
+    else:
+        for i in wanted:
+            total = 0.0
+            for j in range(len(step)):
+                total += matrix[fold, i, j] * step[j]
+            out[i] = total
+
+
+@subroutine
+def write_feature(curvature: Curvature, fold: int, i: int, out: Floats) -> None:
+    """Set `out` to the values of coordinate i's feature."""
+    j = i % curvature.maps.constant.shape[1]
+    fill(out, curvature.maps.constant[fold, j])
+    add_feature(curvature.maps, fold, j, 1.0, curvature.base, out)
+
+
+@subroutine
+def write_columns(
+    curvature: Curvature, fold: int, chosen: Ints, first: int, out: Floats, scratch: Floats
+) -> None:
+    """Set out[a, b] to the Hessian at chosen[a], chosen[b], for b >= first and a <= b."""
+    matrix, base, by_row, maps = curvature
+    count = len(chosen)
+    if matrix.size:
+        if count - first < _BLAS_PAYS:
+            for b in range(first, count):
+                for a in range(b + 1):
+                    out[a, b] = matrix[fold, chosen[b], chosen[a]]
+        else:
+            for a in range(count):
+                line, source = out[a, max(a, first) : count], matrix[fold, chosen[a]]
+                others = chosen[max(a, first) :]
+                for b in range(len(line)):
+                    line[b] = source[np.uint64(others[b])]
+        return
+    outputs, rows = by_row.shape[1], by_row.shape[3]
+    values = np.empty(rows)
+    if first == 0 and outputs == 1 and count >= _BLAS_PAYS:
+        roots = np.empty((count, rows))
+        for row in range(rows):
+            values[row] = np.sqrt(by_row[fold, 0, 0, row])
+        for a in range(count):
+            write_feature(curvature, fold, chosen[a], roots[a])
+            for row in range(rows):
+                roots[a, row] *= values[row]
+        dsyrk((LOWER, TRANSPOSED, count, rows, 1.0, roots, rows, 0.0, out, len(out)))
+        return
+    bent = np.empty((outputs, rows))
+    for b in range(first, count):
+        write_feature(curvature, fold, chosen[b], values)
+        own = chosen[b] // maps.constant.shape[1]
+        for output in range(outputs):
+            for row in range(rows):
+                bent[output, row] = by_row[fold, output, own, row] * values[row]
+        correlate(maps, fold, base, bent, chosen[: b + 1], scratch)
+        for a in range(b + 1):
+            out[a, b] = scratch[chosen[a]]
+
+
+@kernel
+def predict_watched(
+    curvature: Curvature, folds: Ints, watched: Ints, counts: Ints, weights: Floats, place: int
+) -> Floats:
+    """eta[k, output, row], from the watched coordinates of weights[folds[k], place]."""
+    eta = np.empty((len(folds), curvature.by_row.shape[1], curvature.by_row.shape[3]))
+    for k in range(len(folds)):
+        fold = folds[k]
+        chosen = watched[fold, : counts[fold]]
+        combine(curvature.maps, fold, curvature.base, weights[fold, place], chosen, eta[k])
+    return eta
+
+
+@kernel
+def correlate_watched(
+    curvature: Curvature,
+    folds: Ints,
+    watched: Ints,
+    counts: Ints,
+    slopes: Floats,
+    out: Floats,
+    place: int,
+) -> None:
+    """Set the watched coordinates of out[folds[k], place] to the gradient that slopes[k] give."""
+    for k in range(len(folds)):
+        fold = folds[k]
+        chosen = watched[fold, : counts[fold]]
+        correlate(curvature.maps, fold, curvature.base, slopes[k], chosen, out[fold, place])

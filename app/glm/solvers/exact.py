@@ -1,0 +1,23 @@
+"""Pick the fastest exact method for a problem."""
+
+from app.glm.problem import Problem
+from app.glm.solvers import ridge, row_space
+from app.glm.solvers.base import Options, PathSolver
+from app.glm.solvers.tall import OnMoments, OnRows
+from app.glm.solvers.wide import OnWatchedFeatures
+
+
+def exact_solver(problem: Problem, l1_ratio: float, options: Options) -> PathSolver:
+    if l1_ratio == 0 and not options.sweeps:
+        if row_space.suits(problem):
+            return row_space.RowSpace(
+                problem, options, lambda smaller, chosen: exact_solver(smaller, 0.0, chosen)
+            )
+        # For one lambda, a Cholesky factor is cheaper than the eigenvectors.
+        if not options.tight and ridge.suits(problem):
+            return ridge.Ridge(problem)
+    if problem.is_wide:
+        return OnWatchedFeatures(problem, l1_ratio, options)
+    if problem.sample.family.is_quadratic:
+        return OnMoments(problem, l1_ratio, options)
+    return OnRows(problem, l1_ratio, options)

@@ -1,0 +1,125 @@
+"""Newton's method where each fold's Hessian fits in memory as a matrix."""
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.glm.kernels import newton as k
+from app.glm.kernels.curvature import Curvature
+from app.glm.kernels.maps import feature_moments
+from app.glm.problem import Problem
+from app.glm.solvers.base import Options
+from app.glm.solvers.newton import NO_BASE, NO_ROWS, Newton
+
+# With fewer rows a coordinate, the folds' Hessians differ too much to be shared.
+_ROWS_TO_SHARE = 25
+
+
+def _empty_matrices(problem: Problem) -> Curvature:
+    size = problem.sample.outputs * problem.n_features
+    return Curvature(np.empty((problem.n_folds, size, size)), NO_BASE, NO_ROWS, problem.maps)
+
+
+def base_hessian(problem: Problem, by_row: Floats) -> dict[tuple[int, int], Floats]:
+    """The base columns' moments under each pair of outputs' curvature (outputs, outputs, rows)."""
+    design, threads = problem.sample.design, problem.sample.threads
+    work = design.n_rows * design.entries_per_row**2
+    parts = threads.shares(design.n_rows, work)
+
+    def moments(weights: Floats) -> Floats:
+        first, *others = threads.map(lambda rows: design.moments(rows, weights), parts, work)
+        return sum(others, first)
+
+    return {(a, b): moments(by_row[a, b]) for a in range(len(by_row)) for b in range(a + 1)}
+
+
+def write_hessian(
+    problem: Problem, fold: int, base: dict[tuple[int, int], Floats], out: Floats
+) -> None:
+    count = problem.n_features
+    for (a, b), moments in base.items():
+        for top, left in {(a, b), (b, a)}:
+            feature_moments(problem.maps, fold, moments, 1.0, out, top * count, left * count)
+
+
+class OnMoments(Newton):
+    """Squared loss: after the one pass that gives the moments, the rows aren't needed."""
+
+    def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
+        super().__init__(problem, l1_ratio, options, _empty_matrices(problem), problem.n_features)
+        problem.prepare_grams()
+        problem.sample.threads.map(
+            lambda fold: problem.gram(fold, self.curvature.matrix[fold]),
+            range(problem.n_folds),
+            10 * self.curvature.matrix.size,
+        )
+
+    def take_gradient(self, folds: Ints) -> None:
+        change = self.w.copy()
+        change[:, 0] -= self.problem.sample.null_intercept[0]
+        bent = np.matmul(self.curvature.matrix, change[:, :, None])[:, :, 0]
+        self.exact[:] = self.problem.null_gradient[:, 0] + bent
+
+    def take_curvature(self, folds: Ints) -> None:
+        """It never changes."""
+
+
+class OnRows(Newton):
+    """Any loss: one pass over the rows gives every fold's gradient."""
+
+    def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
+        curvature = _empty_matrices(problem)
+        super().__init__(problem, l1_ratio, options, curvature, curvature.matrix.shape[1])
+        design, outputs = problem.sample.design, problem.sample.outputs
+        plenty = design.n_rows > _ROWS_TO_SHARE * self.size
+        self.borrows = np.full(problem.n_folds, plenty and problem.n_folds > 1)
+        self.borrowed_at = np.zeros(problem.n_folds, np.int64)
+        self.loans = 0
+        self.loan: dict[tuple[int, int], Floats] = {}
+        self.passes_since_loan = 0
+        # In units of one fold's share of a pass.
+        entries = design.entries_per_row
+        each_pass = outputs * design.n_rows * (2 * entries + 40) + 20 * self.size**2 + 1e5
+        self.moments_price = (
+            outputs * (outputs + 1) * design.n_rows * (entries + 10) ** 2 / 4 + 1e6
+        ) / each_pass
+        self.factor_price = 0.5 + (self.size**3 / 8 + 40 * self.size**2) / each_pass
+        self._set_prices()
+
+    def _set_prices(self) -> None:
+        sharers = np.where(self.borrows, max(self.borrows.sum(), 1), 1)
+        self.numbers[:, k.PRICE] = self.factor_price + self.moments_price / sharers
+
+    def take_gradient(self, folds: Ints) -> None:
+        weights = self.w[folds].reshape(len(folds), *self.shape)
+        self.exact[folds] = self.problem.gradient(weights, folds).reshape(len(folds), -1)
+        self.passes_since_loan += 1
+
+    def _by_row(self, fold: int) -> Floats:
+        problem = self.problem
+        base = problem.to_base(self.w[fold].reshape(1, *self.shape), np.array([fold]))[0]
+        return problem.sample.family.curvature(problem.sample.y, problem.eta(base))
+
+    def take_curvature(self, folds: Ints) -> None:
+        problem, counts = self.problem, self.counts
+        # A borrowed Hessian that is found wanting at once doesn't suit that fold.
+        poor = (self.borrowed_at[folds] > 0) & (counts[folds, k.FRESH] <= 2)
+        poor &= (self.numbers[folds, k.DRIFT] > 0.3) | (counts[folds, k.STALE] > 0)
+        if poor.any():
+            self.borrows[folds[poor]] = False
+            self._set_prices()
+        borrowers = folds[self.borrows[folds]]
+        if len(borrowers):
+            if self.passes_since_loan > 4 or (self.borrowed_at[borrowers] == self.loans).any():
+                # Taken over all rows, it has curvature along every fold's features.
+                by_row = self._by_row(int(borrowers[-1]))
+                by_row *= problem.sample.row_weights / problem.sample.segment_weights.sum()
+                self.loan, self.passes_since_loan = base_hessian(problem, by_row), 0
+                self.loans += 1
+            self.borrowed_at[borrowers] = self.loans
+        for fold in folds.tolist():
+            base = self.loan
+            if not self.borrows[fold]:
+                by_row = self._by_row(fold)
+                problem.weigh(by_row[None], np.array([fold]))
+                base = base_hessian(problem, by_row)
+            write_hessian(problem, fold, base, self.curvature.matrix[fold])

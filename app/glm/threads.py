@@ -1,0 +1,50 @@
+"""Spread independent pieces of work over the cores. Kernels and BLAS release the GIL."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Fewer arithmetic operations than this take less time than waking a thread.
+_WORTH_A_THREAD = 2e6
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="solver")
+
+
+class Threads:
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], work: float
+    ) -> list[Result]:
+        """Results in order. `work` is a rough count of the operations for all the items."""
+        if self.count == 1 or len(items) < 2 or work < _WORTH_A_THREAD:
+            return [function(item) for item in items]
+        results: dict[int, Result] = {}
+        waiting = iter(range(len(items)))
+        on_errors = np.geterr()
+
+        def drain() -> None:
+            with np.errstate(**on_errors):
+                for place in waiting:
+                    results[place] = function(items[place])
+
+        others = [_pool(self.count - 1).submit(drain) for _ in range(self.count - 1)]
+        drain()
+        for other in others:
+            other.result()
+        return [results[place] for place in range(len(items))]
+
+    def shares(self, length: int, work: float) -> list[slice]:
+        """A range cut into one part a thread."""
+        parts = max(1, min(self.count, length)) if work >= _WORTH_A_THREAD else 1
+        return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]

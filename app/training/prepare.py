@@ -1,0 +1,78 @@
+"""From a plan and its folds to the problem that the solvers take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Bools, Floats, Ints
+from app.features import filters
+from app.features.base_design import base_design
+from app.features.scaling import Features, scaled_features
+from app.features.target_transform import transformed
+from app.features.terms import Source, Term
+from app.glm.families import family_named
+from app.glm.sample import Sample
+from app.glm.threads import Threads
+from app.training.plan import Folds, Plan
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The training rows in the design's order: by segment, and within one as in the file."""
+
+    plan: Plan
+    source: Source
+    order: Ints
+    """Each design row's place in `plan.train`."""
+    bounds: Ints
+    trains_on: Bools
+    """The folds, and last the fit on all rows."""
+    validates_on: Ints
+    target: Floats
+    """In its own units."""
+
+    @classmethod
+    def of(cls, plan: Plan, folds: Folds | None) -> "Layout":
+        if folds is None:
+            folds = Folds(np.zeros(len(plan.train), int), np.ones((0, 1), bool), np.zeros(0, int))
+        order = np.argsort(folds.segment.astype(np.int64) * plan.table.n_rows + plan.train)
+        rows = plan.train[order].astype(np.intp, copy=False)
+        weights = None if plan.weights is None else plan.weights[rows]
+        return cls(
+            plan,
+            Source(plan.table, plan.features, rows, weights, plan.spec),
+            order,
+            np.concatenate([[0], np.cumsum(np.bincount(folds.segment))]),
+            np.concatenate([folds.trains_on, np.ones((1, folds.trains_on.shape[1]), np.bool_)]),
+            folds.validates_on,
+            plan.y[rows],
+        )
+
+    def in_plan_order(self, by_row: Floats) -> Floats:
+        ordered = np.empty_like(by_row)
+        ordered[..., self.order] = by_row
+        return ordered
+
+
+def prepare(layout: Layout, terms: list[Term], threads: Threads) -> Features:
+    plan, source, spec = layout.plan, layout.source, layout.plan.spec
+    base = base_design(source, terms, layout.bounds, threads)
+    transform = spec.target_transform
+    sample = Sample(
+        base.design,
+        family_named(plan.family, spec.tweedie_power),
+        len(plan.classes or ()) if plan.family == "multinomial" else 1,
+        transformed(transform.function, layout.target) if transform else layout.target,
+        source.weights,
+        None if plan.offset is None else plan.offset[source.rows],
+        threads,
+    )
+    features, wanted = scaled_features(source, base, sample, layout.trains_on), spec.features
+    if wanted.min_target_correlation is not None:
+        found = filters.target_correlations(features, layout.target, plan.classes is not None)
+        features = filters.without_weak(features, found, wanted.min_target_correlation, wanted.keep)
+    for group in wanted.pca:
+        features = filters.with_components(features, group)
+    if wanted.max_pair_correlation is not None:
+        features = filters.without_correlated(features, wanted.max_pair_correlation, wanted.keep)
+    return features
