@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from functools import partial
 
 from app.errors import InvalidInput
 from app.ingest.builtins import BUILT_IN_NAMES, load_built_in
@@ -84,7 +83,11 @@ class Jobs:
     async def follow(self, job_id: str) -> AsyncGenerator[Job, None]:
         """The job as it is now, then each time that it changes, until it ends."""
         heard: asyncio.Queue[Job] = asyncio.Queue()
-        hear = partial(asyncio.get_running_loop().call_soon_threadsafe, heard.put_nowait)
+        loop = asyncio.get_running_loop()
+
+        def hear(job: Job) -> None:
+            loop.call_soon_threadsafe(heard.put_nowait, job)
+
         with self._store.signals.listen(job_id, hear):
             job = await asyncio.to_thread(self.get, job_id)
             yield job

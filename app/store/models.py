@@ -48,6 +48,7 @@ def _not_found(reference: str) -> NotFound:
 
 
 def find_model(connection: sa.Connection, reference: str) -> sa.Row[Any]:
+    ways: list[sa.ColumnElement[bool]]
     if versioned := _VERSIONED.fullmatch(reference):
         ways = [(models.c.name == as_key(versioned[1])) & (models.c.version == int(versioned[2]))]
     else:

@@ -1,0 +1,57 @@
+"""A job that takes too much fails alone, and a cancelled one stops."""
+
+import os
+
+import pytest
+
+from app.settings import MIB
+from tests.operations.processes import ENDLESS, QUICK, eventually, is_gone, is_resting, numbers_csv
+
+pytestmark = pytest.mark.faults
+
+
+def test_a_job_that_runs_out_of_time_fails_alone(deploy):
+    server = deploy.server().ready()
+    server.train(QUICK)  # Compiles its kernels, with no limit in the way.
+    server.stop()
+    server = deploy.server(max_job_seconds=10).ready()
+    slow, next_job = server.submit(ENDLESS), server.submit(QUICK)
+    error = server.ended(slow)["error"]
+    assert error["code"] == "out_of_time"
+    assert "10 s" in error["detail"] and "GLMSERVE_MAX_JOB_SECONDS" in error["detail"]
+    server.model_of(next_job)
+
+
+def test_a_job_that_runs_out_of_memory_fails_alone(deploy):
+    server = deploy.server(max_job_memory_bytes=700 * MIB).ready()
+    dataset = server.post("/datasets", content=numbers_csv(200_000, 40))["id"]
+    columns = [f"x{n}" for n in range(40)]
+    pairs = [[a, b] for a in columns for b in columns if a < b]
+    greedy = {"dataset": dataset, "target": "y", "features": {"interactions": pairs}}
+    error = server.ended(server.submit(greedy))["error"]
+    assert error["code"] == "out_of_memory" and "700 MiB" in error["detail"]
+    server.train(QUICK)
+
+
+@pytest.mark.parametrize("through", ["its own server", "another process"])
+def test_a_cancelled_job_leaves_the_core_and_its_slot(deploy, through):
+    server = deploy.server().ready()
+    other = server if through == "its own server" else deploy.server(worker=False).ready()
+    job = server.running(server.submit(ENDLESS))
+    queued = server.submit(ENDLESS)
+    (child,) = server.children()
+    assert child.nice() == min(19, os.nice(0) + 10)
+
+    for job_id in (queued, job):
+        assert other.post(f"/jobs/{job_id}/cancel")["status"] == "cancelled"
+    eventually(lambda: is_resting(child), "the child to stop")
+    server.train(QUICK)
+    assert (server.status(job), server.get("/models")["total"]) == ("cancelled", 1)
+
+
+def test_a_child_that_ignores_a_cancel_is_killed(deploy):
+    server = deploy.server().ready()
+    job, frozen = server.hold(QUICK)
+    server.post(f"/jobs/{job}/cancel")
+    eventually(lambda: is_gone(frozen), "the child to be killed")
+    server.train(QUICK)
