@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--reference",
         action=argparse.BooleanOptionalAction,
-        help="check curves against a tightly converged glmnet; default: yes, but for --ours",
+        help="check curves against a tightly converged solver; default: yes, but for --ours",
     )
     add("--profile", type=int, nargs="?", const=25, default=0, metavar="LINES", help="cProfile")
     add("--threads", type=int, default=1, help="for our fits in this process, with --ours")

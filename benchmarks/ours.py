@@ -7,12 +7,11 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
-from app.training.run import train
-from app.training.warm_up import warm_up
-
 from app.schemas.model import TrainedModel
 from app.schemas.spec import Spec
 from app.table import Table
+from app.training.run import train
+from app.training.warm_up import warm_up
 from benchmarks.options import Options
 from benchmarks.results import Row
 

@@ -12,13 +12,12 @@ from benchmarks import cases, ours
 from benchmarks.cases import Case
 from benchmarks.options import Options
 from benchmarks.peers.cross_validation import (
-    REFERENCE_POSITIONS,
     PeerRun,
     handed_over,
-    reference_curve,
     run_peer,
 )
 from benchmarks.problems import REAL_FILES, Problem, read_real_file
+from benchmarks.reference import POSITIONS, reference_curve
 from benchmarks.results import Row, duration, measured
 
 REFERENCE_LIMIT = 1e-4
@@ -99,17 +98,16 @@ def _measure(case: Case, options: Options, row: Row) -> None:
     assert fit.model.cv
     curve = np.array(fit.model.cv.mean, float)
     peers = [peer for peer in case.peers if peer in options.peers]
-    if not peers and not options.reference:
-        return
-    with handed_over(problem) as folder:
-        if peers:
+    if peers:
+        with handed_over(problem) as folder:
             runs = _race(peers, problem, folder, options.time_limit)
-            compare(row, fit.seconds, runs)
-            _check_peers(row, curve, runs)
-            if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
-                row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
-        if options.reference:
-            _check_reference(row, curve, reference_curve(problem, folder, 4 * options.time_limit))
+        compare(row, fit.seconds, runs)
+        _check_peers(row, curve, runs)
+        if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
+            row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
+    if options.reference:
+        gaps = np.abs(curve[POSITIONS] / reference_curve(problem) - 1)
+        row.check("reference", gaps.max(), REFERENCE_LIMIT)
 
 
 def _race(peers: list[str], problem: Problem, folder: Path, time_limit: float) -> list[PeerRun]:
@@ -127,12 +125,3 @@ def _check_peers(row: Row, curve: Floats, runs: list[PeerRun]) -> None:
     curves = [run.curve[upper] for run in runs if run.curve is not None]
     if curves:
         row.check("peers", np.nanmax(np.abs(np.array(curves) / curve[upper] - 1)), PEER_LIMIT)
-
-
-def _check_reference(row: Row, curve: Floats, reference: Floats | None) -> None:
-    if reference is None:
-        row.notes.append("no reference (glmnet is absent or took too long)")
-        return
-    gaps = np.abs(curve[REFERENCE_POSITIONS] / reference - 1)[np.isfinite(reference)]
-    what = "reference" if len(gaps) == len(reference) else f"reference at {len(gaps)} lambdas"
-    row.check(what, gaps.max(), REFERENCE_LIMIT)

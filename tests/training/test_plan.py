@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.errors import InvalidInput
 from app.schemas.spec import Spec
 from app.table import Column, Table
 from app.training.plan import make_plan
-from tests.training.plans import plan, refusal, table, warning_codes
+from tests.training.plans import fold_rows, plan, refusal, table, warning_codes
 
 ALL_ROWS = {"test_size": 0}
 
@@ -217,3 +218,57 @@ def test_the_resolved_spec_gives_the_same_plan(options):
     again = make_plan(mixed_table(), Spec.model_validate_json(first.spec.model_dump_json()))
     assert learned(again) == learned(first)
     assert first.spec.tweedie_power == (1.5 if first.family == "tweedie" else None)
+
+
+def random_case(random):
+    """A small, awkward table, and a spec that mixes the options that shape rows and folds."""
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    def values():
+        pool = pick(
+            [0, 1], [1, 2, 3], [0] * 9 + [1], [*"aaaabbc"], range(1, 30), [1, 2, 2, 5, None]
+        )
+        return [pick(*pool) for _ in range(n)]
+
+    n = pick(2, 3, 5, 12, 20, 40)
+    data = table(**{name: values() for name in "xyzab"})
+    split = pick(
+        {},
+        ALL_ROWS,
+        {"test_size": 0.7},
+        {"shuffle": False},
+        {"stratify": False},
+        {"test_column": {"column": "a", "value": 1}},
+    )
+    return data, {
+        "family": pick("auto", "auto", "poisson", "multinomial"),
+        "split": split | pick({}, {"group_column": "b"}, {"time_column": "b"}),
+        "cv": pick({}, {"folds": 2}, {"folds": 3}, {"fold_column": "b"}),
+        "penalty": {"kind": pick("none", "lasso")},
+        "features": {"on_missing": pick("impute", "drop_rows")},
+        "weight_column": pick(None, None, "z"),
+    }
+
+
+def test_any_table_and_spec_give_a_sound_plan_or_a_refusal():
+    random, n_plans = np.random.default_rng(0), 0
+    for _ in range(3_000):
+        data, options = random_case(random)
+        try:
+            made = plan(data, **options)
+        except InvalidInput:
+            continue
+        n_plans += 1
+        assert not set(made.train) & set(made.test)
+        assert np.isfinite(made.y[np.concatenate([made.train, made.test])]).all()
+        assert len(set(made.y[made.train])) >= max(2, len(made.classes or []))
+        for train, validation in fold_rows(made) if made.folds else []:
+            assert len(validation) and len(train) and not set(train) & set(validation)
+            if made.classes:
+                needed = 2 if "time_column" in options["split"] else len(made.classes)
+                assert len(set(made.y[train])) >= needed
+            elif made.family == "poisson":
+                assert made.y[train].any()
+    assert n_plans > 500
