@@ -4,12 +4,12 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import InvalidInput
+from app.features.missing_tokens import has_target
 from app.features.unusable import find_unusable
 from app.schemas.common import Notice
 from app.schemas.spec import Spec
 from app.table import Column, Table
 from app.training.refusals import column_named, conflict, counted, quoted, refuse_values, wrong_type
-from app.training.target import has_target
 
 _NUMBER = ("number",)
 _ANY = ("number", "category", "date", "text")

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
+from app.arrays import Floats, Ints
 from app.errors import InvalidInput
-from app.features.missing_tokens import is_missing_token
 from app.schemas.common import FamilyName, Label, Notice
 from app.schemas.spec import Spec
 from app.table import Column, level_key
@@ -24,17 +23,6 @@ class Classes:
     """Sorted."""
     codes: Ints
     """For every row of the table, its position in `labels`; -1 on rows that are not in use."""
-
-
-def has_target(column: Column) -> Bools:
-    if not column.is_coded:
-        return ~column.gaps()
-    # These mark a gap among numbers, but as outcomes they are real: no illness, a negative test.
-    outcomes = ("none", "nil", "-") if "+" in column.levels else ("none", "nil")
-    is_class = [not is_missing_token(name) or level_key(name) in outcomes for name in column.levels]
-    # The last entry answers for the gap code, -1.
-    found: Bools = np.array([*is_class, False])[column.values]
-    return found
 
 
 def choose_family(column: Column, rows: Ints, spec: Spec) -> tuple[FamilyName, list[Notice]]:

@@ -28,7 +28,7 @@ def descent(options: Options) -> Iterator[Row]:
         options,
         {
             "diabetes": partial(_measure, diabetes, EPOCHS),
-            "200,000 × 100": partial(_measure, partial(synthetic, 200_000, 100), 200),
+            "200,000 × 100": partial(_measure, partial(synthetic, 200_000, 100), 100),
         },
     )
 
@@ -46,10 +46,13 @@ def _measure(build: Callable[[], Problem], loop_epochs: int, options: Options, r
     row.notes.append(f"{len(full.model.history.step):,} steps kept; our time includes ten folds")
 
     x, y = np.ascontiguousarray(problem.matrix), problem.y
+    times: list[float] = []
     with threadpool_limits(1):
-        start = time.perf_counter()
-        _, weights, _ = _plain_loop(x, y, loop_epochs)[-1]
-        seconds = (time.perf_counter() - start) * EPOCHS / loop_epochs
+        while len(times) < 5 and sum(times) < 1:
+            start = time.perf_counter()
+            _, weights, _ = _plain_loop(x, y, loop_epochs)[-1]
+            times.append(time.perf_counter() - start)
+    seconds = min(times) * EPOCHS / loop_epochs
     row.theirs, row.ratio = f"NumPy {duration(seconds)}", seconds / full.seconds
     if loop_epochs < EPOCHS:
         row.notes.append(f"the loop's time is scaled up from {loop_epochs} epochs")

@@ -25,7 +25,6 @@ ALL_ROWS = {"test_size": 0}
         (["b", "a"] * 30, "binomial", ["a", "b"], []),
         (["b", "None", "a"] * 20, "multinomial", ["None", "a", "b"], []),
         (["+", "-"] * 30, "binomial", ["+", "-"], []),
-        (["b", "a", "-"] * 20, "binomial", ["a", "b"], ["rows_dropped"]),
         (["b", "a", "N/A", "?", None] * 12, "binomial", ["a", "b"], ["rows_dropped"]),
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import InvalidInput
+from app.features.missing_tokens import has_target
 from app.prediction.notices import NoticeTally, TrainingRanges
 from app.prediction.scorer import Scorer
 from app.schemas.common import Label, Notice
@@ -15,7 +16,7 @@ from app.training.evaluation.classification import check_threshold
 from app.training.evaluation.sample import Sample
 from app.training.refusals import counted, listed, quoted, refuse_values
 from app.training.roles import row_offsets, row_weights
-from app.training.target import distinct_labels, find_label, has_target
+from app.training.target import distinct_labels, find_label
 
 # Leaving out more would flatter the model, and suggests that the labels are coded differently.
 MAX_UNKNOWN_SHARE = 0.05
