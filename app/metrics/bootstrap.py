@@ -64,7 +64,8 @@ def studentised_means(losses: Sequence[Floats], weights: Floats | None) -> Float
     shift = first / (total + changes[0])
     variance = (variances * total + second) / (total + changes[0]) - shift**2
     ratio = np.where(variance > 1e-9 * variances, variances / variance, np.nan)
-    return means * np.maximum(1 - shift * np.sqrt(ratio), 0)
+    replicates: Floats = means * np.maximum(1 - shift * np.sqrt(ratio), 0)
+    return replicates
 
 
 def resampled_confusion(counts: Floats, rows: float) -> Floats:
