@@ -7,6 +7,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import InvalidInput
+from app.features.target_transform import restored
 from app.glm.families import family_named
 from app.prediction.batch import Batch, Layout
 from app.prediction.terms import Terms
@@ -22,9 +23,7 @@ _family_named = lru_cache(maxsize=16)(family_named)
 def response(predictor: Predictor, eta: Floats) -> Floats:
     """(outputs, rows): the mean in the target's units, or probabilities. It may be infinite."""
     if (back := predictor.back_transform) is not None:
-        if back.function == "sqrt":
-            return np.square(np.maximum(eta, 0.0)) + back.correction
-        return np.exp(eta) * back.correction - (back.function == "log1p")
+        return restored(back.function, eta, back.correction)
     family = _family_named(predictor.family, predictor.tweedie_power)
     if family.link == "log":
         # The solvers cap their exponentials. A capped prediction would be a wrong one.
