@@ -1,5 +1,6 @@
 """`glmserve jobs`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -60,9 +61,13 @@ def cancel(api: "Api", job: str, as_json: bool) -> None:
 add_delete(jobs, "job")
 
 
-def follow(api: "Api", job: Json) -> Json:
+def is_active(job: Json) -> bool:
+    return job["status"] in ("queued", "running")
+
+
+def follow(api: "Api", job: Json, give_up: Callable[[], bool] = lambda: False) -> Json:
     with progress_bar() as show_progress:
-        while job["status"] in ("queued", "running"):
+        while is_active(job) and not give_up():
             show_progress(job["stage"], job["progress"])
             job = api.get("jobs", job["id"], wait=_SECONDS_BETWEEN_UPDATES)
     return job

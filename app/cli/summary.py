@@ -43,7 +43,7 @@ def print_scores(report: Json) -> None:
     rows = [
         [name, score, report["baseline"][name], _span(report["intervals"].get(name))]
         for name, score in report["metrics"].items()
-        if score is not None
+        if score is not None and not (name == "deviance" and score == report["metrics"]["mse"])
     ]
     print_table(["", "model", "baseline", "95% interval"], rows)
 

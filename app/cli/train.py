@@ -1,6 +1,8 @@
 """`glmserve train`: from a file to a model and its summary."""
 
 import json
+import signal
+import threading
 from typing import IO, TYPE_CHECKING
 
 import click
@@ -9,7 +11,7 @@ from app.cli.connection import json_flag, with_api
 from app.cli.datasets import dataset_for
 from app.cli.failures import Exit, Failure
 from app.cli.flags import Fields, FlagsCommand, merged
-from app.cli.jobs import follow, print_job, print_outcome
+from app.cli.jobs import follow, is_active, print_job, print_outcome
 from app.cli.terminal import Json
 from app.cli.transfer import READING
 
@@ -53,25 +55,41 @@ def train(
         raise Failure("Name a file, a dataset's id or a built-in such as diabetes to train on.")
     validated(Spec, spec)  # before the upload, which may be long
     with dataset_for(api, spec["dataset"], reading, keep=True) as dataset_id:
+        # From here a job may exist, and Ctrl-C must not leave it running unseen.
+        interrupted = _catch_first_ctrl_c()
         job = api.call("POST", "jobs", json=spec | {"dataset": dataset_id})
+    if not no_wait:
+        job = follow(api, job, give_up=interrupted.is_set)
+    if interrupted.is_set() and is_active(job):
+        api.call("POST", "jobs", job["id"], "cancel")
+        raise Failure(f"Interrupted, so the job {job['id']} was cancelled.", Exit.INTERRUPTED)
     if no_wait:
         print_job(job, as_json)
-        return
-    try:
-        job = follow(api, job)
-    except KeyboardInterrupt:
-        api.call("POST", "jobs", job["id"], "cancel")
-        raise Failure(
-            f"Interrupted, so the job {job['id']} was cancelled.", Exit.INTERRUPTED
-        ) from None
-    print_outcome(api, job, as_json)
+    else:
+        print_outcome(api, job, as_json)
+
+
+def _catch_first_ctrl_c() -> threading.Event:
+    """Until the command ends. A second Ctrl-C interrupts at once."""
+    pressed = threading.Event()
+
+    def restore() -> None:
+        signal.signal(signal.SIGINT, usual)
+
+    def note(*_: object) -> None:
+        pressed.set()
+        restore()
+
+    usual = signal.signal(signal.SIGINT, note)
+    click.get_current_context().call_on_close(restore)
+    return pressed
 
 
 def _read_spec(file: IO[bytes]) -> Json:
     try:
         spec = json.load(file)
     except (ValueError, RecursionError) as error:
-        raise Failure(f"{file.name} is not JSON: {error}.") from None
+        raise Failure(f"The --spec file is not JSON: {error}.") from None
     if not isinstance(spec, dict):
-        raise Failure(f'{file.name} must hold a JSON object, such as {{"target": "price"}}.')
+        raise Failure('The --spec file must hold a JSON object, such as {"target": "price"}.')
     return spec
