@@ -67,7 +67,7 @@ def load_view(models: Models, model_id: str) -> ModelView:
         lambdas_scored=scored,
         evaluation_charts=model_catalogue.evaluation_charts(report) if report else {},
         term_charts=model_catalogue.TERM_CHARTS if facts else {},
-        effect_charts=model_catalogue.effect_charts(effects),
+        effect_charts=model_catalogue.effect_charts(effects, predictor.classes or []),
         training_charts=model_catalogue.training_charts(scored, fitted) if facts else {},
     )
 

@@ -41,21 +41,29 @@ def _regression_verdict(facts: ModelFacts, report: Report) -> str:
     if abs(gain) < 0.005:
         return f"{found} That is no better than a baseline that ignores every column."
     comparison = f"{percent(abs(gain))} {'less' if gain > 0 else 'more'} error"
-    return f"{found} That is {comparison} than a baseline that ignores every column."
+    doubt = _doubt(report, "rmse") if gain > 0 else ""
+    return f"{found} That is {comparison} than a baseline that ignores every column{doubt}."
 
 
 def _classification_verdict(report: Report) -> str:
     accuracy, baseline = report.metrics.accuracy, report.baseline.accuracy
+    doubt = _doubt(report, "accuracy") if (accuracy or 0) > (baseline or 0) else ""
     found = (
         f"it picks the right class {percent(accuracy)} of the time. "
-        f"A baseline that ignores every column gets {percent(baseline)}."
+        f"A baseline that ignores every column gets {percent(baseline)}{doubt}."
     )
     if report.per_class or report.metrics.roc_auc is None:
         return found
     return (
         f"{found} It ranks a row of class {report.positive_class} above one of the other class "
-        f"in {percent(report.metrics.roc_auc)} of pairs; chance gives 50%."
+        f"in {percent(report.metrics.roc_auc)} of pairs; guessing gives 50%."
     )
+
+
+def _doubt(report: Report, metric: str) -> str:
+    interval, baseline = report.intervals.get(metric), getattr(report.baseline, metric)
+    within = interval and baseline is not None and interval.lower <= baseline <= interval.upper
+    return ", a gap that could be chance" if within else ""
 
 
 def drivers(facts: ModelFacts, effects: Effects) -> list[Driver]:
@@ -80,17 +88,17 @@ def _direction(facts: ModelFacts, effects: Effects, column: str, share: float) -
         shunned = min(own, key=lambda entry: _values(entry)[-1] - _values(entry)[0])
         return f"low values favour class {shunned.label}"
     binomial = facts.family == "binomial"
-    outcome = f"chance of {facts.positive_class}" if binomial else str(facts.spec.target)
+    outcome = f"chance of {facts.positive_class}" if binomial else "prediction"
     axis, values = own[0].axes[0], _values(own[0])
     if axis.kind == "levels":
         highest = axis.points[values.index(max(values))]
         level = highest if isinstance(highest, str) else f"{highest:.15g}"
-        return f"{level} goes with the highest {outcome}"
+        return f"{level} gives the highest {outcome}"
     steps = [after - before for before, after in pairwise(values)] or [0]
     if min(steps) < 0 < max(steps):
         return "its effect both rises and falls"
     more = "later dates" if axis.kind == "date" else "higher values"
-    return f"{more} go with {'higher' if max(steps) > 0 else 'lower'} {outcome}"
+    return f"{more} {'raise' if max(steps) > 0 else 'lower'} the {outcome}"
 
 
 def _values(effect: Effect) -> list[float]:

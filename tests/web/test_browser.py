@@ -45,7 +45,7 @@ def test_from_upload_to_prediction(page, awkward_csv):
     press(page, "Train")
 
     expect(page.locator("#summary li").first).to_have_text(
-        "<b>x: higher values go with higher 가격"
+        "<b>x: higher values raise the prediction"
     )
     assert load_charts(page) >= 12
     page.get_by_label("<b>x", exact=True).fill("1.5")

@@ -48,8 +48,10 @@ def test_the_summary_agrees_with_the_api_and_the_truth(client, models):
     gain = 1 - metrics["test"]["rmse"] / metrics["baseline"]["rmse"]
     words = words_of(html_of(client, f"/models/{models['gaussian']}"))
     assert f"That is {gain:.0%} less error than a baseline" in words
-    assert "<b>x: higher values go with higher 가격 $x$: higher values go with lower 가격" in words
-    assert "구: 강남 goes with the highest 가격" in words
+    assert (
+        "<b>x: higher values raise the prediction $x$: higher values lower the prediction" in words
+    )
+    assert "구: 강남 gives the highest prediction" in words
     assert "<b>x: high values favour class 다" in words_of(
         html_of(client, f"/models/{models['multinomial']}")
     )

@@ -53,8 +53,8 @@ def log_scale(axes: Axes, which: Direction) -> None:
     axis.set_major_formatter(tick_label)
     axis.set_minor_formatter("")
     low, high = axis.get_data_interval()
-    if 0 < low <= high < 30 * low:
-        axis.get_major_locator().set_params(subs=(1, 2, 5))  # type: ignore[call-arg]
+    multiples = (1, 2, 5) if 0 < low <= high < 30 * low else (1,)
+    axis.get_major_locator().set_params(subs=multiples, numticks=6)  # type: ignore[call-arg]
 
 
 def lambda_axis(axes: Axes, lambdas: Sequence[float]) -> None:
@@ -78,7 +78,8 @@ def legend(axes: Axes, entries: Sequence[Entry]) -> None:
     if not entries:
         return
     labels = [short(name, 26) for _, name in entries]
-    columns = max(2, min(4, 46 // (max(map(_width, labels)) + 3)))
+    room = int(axes.figure.bbox.width / axes.figure.dpi * 10)  # In letters.
+    columns = max(1 if room < 40 else 2, min(4, room // (max(map(_width, labels)) + 3)))
     handles = [artist for artist, _ in entries]
     axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
@@ -115,6 +116,8 @@ def bars(axes: Axes, names: Sequence[object], series: Mapping[str, Sequence[floa
     axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     if len(series) > 1:
+        for position in positions[::2]:
+            axes.axhspan(position - 0.5, position + 0.5, color="#f1f3f6", linewidth=0, zorder=0)
         legend(axes, entries)
 
 

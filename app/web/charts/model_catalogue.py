@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from app.schemas.common import Label
 from app.schemas.model import ModelFacts
 from app.schemas.prediction import Effect, Effects
 from app.schemas.report import Report
 from app.web.charts import evaluation, terms, training
 from app.web.charts.chart import Chart, Charts
+from app.web.charts.svg import MEDIUM
 
 _MOST_PAIRS = 4
 
@@ -55,20 +57,20 @@ _CLASSIFICATION = {
 TERM_CHARTS = {
     "importance": Chart(
         "What drives it",
-        "How far each column moves the linear predictor across the training rows.",
+        "How far each column moves the linear predictor.",
         terms.importance,
         ("facts",),
     ),
     "coefficients": Chart(
         "Coefficients",
-        "In each column's own units, so a large one need not be an important one.",
+        "In each column's own units, so size is not importance.",
         terms.coefficients,
         ("facts",),
     ),
 }
 _CV = Chart(
     "Cross-validation",
-    "The score on held-out folds, give or take one standard error. A dot marks the best λ.",
+    "The score on held-out folds, ± one standard error.",
     training.cross_validation,
     ("cv",),
 )
@@ -101,7 +103,7 @@ def evaluation_charts(report: Report) -> Charts:
     return {"confusion_matrix": matrix} | _CLASSIFICATION
 
 
-def effect_charts(effects: Effects) -> Charts:
+def effect_charts(effects: Effects, classes: Sequence[Label]) -> Charts:
     """`effect_1`, `effect_2`, … in the given order of the columns; then `interaction_1`, …"""
     by_columns: dict[tuple[str, ...], list[Effect]] = defaultdict(list)
     for entry in effects.effects:
@@ -114,16 +116,18 @@ def effect_charts(effects: Effects) -> Charts:
         aside = f" Its interactions ({partners}) are left out." if partners else ""
         charts[f"effect_{place}"] = Chart(
             f"Effect of {name}",
-            f"Against the average row, with the other columns held still.{aside}",
+            f"Against the average row.{aside}",
             terms.effect,
-            arguments=(group, effects.scale),
+            arguments=(group, effects.scale, classes),
+            size=MEDIUM,
         )
     for place, ((first, second), group) in enumerate(pairs[:_MOST_PAIRS], 1):
         charts[f"interaction_{place}"] = Chart(
             f"Effect of {first} with {second}",
-            "Both columns' own effects and their interaction, against the average row.",
+            "Their own effects and their interaction.",
             terms.interaction,
             arguments=(group, effects.scale),
+            size=MEDIUM,
         )
     return charts
 

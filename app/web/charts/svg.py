@@ -25,6 +25,7 @@ class Size(NamedTuple):
 
 REGULAR = Size(440, 300)
 SQUARE = Size(440, 400)
+MEDIUM = Size(340, 260)
 SMALL = Size(260, 160)
 _PIXELS_PER_INCH = 96
 
@@ -86,6 +87,6 @@ def _render(size: Size, draw: Callable[..., None], *arguments: object) -> bytes:
 
 def _prepare(axes: Axes, size: Size) -> None:
     axes.set_prop_cycle(color=PALETTE)
-    axes.locator_params(nbins=3 if size == SMALL else 6, steps=[1, 2, 5, 10])
+    axes.locator_params(nbins={SMALL: 3, MEDIUM: 5}.get(size, 6), steps=[1, 2, 5, 10])
     axes.xaxis.set_major_formatter(tick_label)
     axes.yaxis.set_major_formatter(tick_label)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from app.schemas.common import Label
 from app.schemas.prediction import Effect, EffectAxis
 from app.web.charts import marks
 from app.web.charts.stored_model import StoredModel
@@ -53,11 +54,16 @@ def coefficients(axes: Axes, *models: StoredModel) -> None:
     return marks.note_cut(axes, len(shown), used)
 
 
-def effect(axes: Axes, effects: Sequence[Effect], scale: str) -> None:
+def effect(axes: Axes, effects: Sequence[Effect], scale: str, classes: Sequence[Label]) -> None:
     """One column's effect: a line, or a set of bars, for each class."""
     sizes = [np.abs(entry.values).max() for entry in effects]
     effects = [effects[at] for at in sorted(np.argsort(sizes)[::-1][: len(marks.PALETTE)])]
-    axis, label = effects[0].axes[0], f"Change in {marks.short(scale, 26)}"
+    if effects[0].label is not None and len(classes) <= len(marks.PALETTE):
+        # A class that the column doesn't move is drawn too, so that each keeps its colour.
+        level = effects[0].model_copy(update={"values": [0.0] * len(effects[0].values)})
+        moved = {entry.label: entry for entry in effects}
+        effects = [moved.get(name) or level.model_copy(update={"label": name}) for name in classes]
+    axis, label = effects[0].axes[0], f"Change in {marks.short(scale, 21)}"
     if axis.kind == "levels":
         return _level_effects(axes, effects, label)
     entries: list[marks.Entry] = []
@@ -66,7 +72,7 @@ def effect(axes: Axes, effects: Sequence[Effect], scale: str) -> None:
         if entry.label is not None:
             entries.append((line, entry.label))
     axes.axhline(0, color=marks.FAINT, linewidth=0.8, zorder=1)
-    axes.set(xlabel=marks.short(axis_name(axis), 50), ylabel=label)
+    axes.set(xlabel=marks.short(axis_name(axis), 32), ylabel=label)
     return marks.legend(axes, entries)
 
 
@@ -78,8 +84,8 @@ def interaction(axes: Axes, effects: Sequence[Effect], scale: str) -> None:
     reach = np.abs(values).max() or 1.0
     x, y = _positions(axes, across, "x"), _positions(axes, down, "y")
     cells = axes.pcolormesh(x, y, values, cmap="RdBu", vmin=-reach, vmax=reach, edgecolors="face")
-    marks.colour_bar(axes, cells, f"Change in {marks.short(scale, 26)}")
-    axes.set(xlabel=marks.short(axis_name(across), 40), ylabel=marks.short(axis_name(down), 30))
+    marks.colour_bar(axes, cells, f"Change in {marks.short(scale, 21)}")
+    axes.set(xlabel=marks.short(axis_name(across), 24), ylabel=marks.short(axis_name(down), 24))
     if entry.label is not None:
         marks.note(axes, f"Class {marks.short(entry.label)}")
 
@@ -95,10 +101,10 @@ def _level_effects(axes: Axes, effects: Sequence[Effect], label: str) -> None:
     }
     levels = list(dict.fromkeys(level for values in by_class.values() for level in values))
     table = np.array([[row.get(level, np.nan) for level in levels] for row in by_class.values()])
-    most = 24 if effects[0].axes[0].part else _BARS
+    most = 24 if effects[0].axes[0].part else 12
     shown = np.sort(np.argsort(-np.nanmax(np.abs(table), axis=0), kind="stable")[:most])
     series = dict(zip(by_class, table[:, shown].tolist(), strict=True))
-    marks.bars(axes, [levels[at] for at in shown], series)
+    marks.bars(axes, [marks.short(levels[at], 16) for at in shown], series)
     axes.set_xlabel(label)
     marks.note_cut(axes, len(shown), len(levels))
 

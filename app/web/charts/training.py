@@ -42,20 +42,22 @@ def weights(axes: Axes, model: StoredModel) -> None:
     values = np.array([history.weights[at] for at in kept])
     steps = np.take(history.step, kept)
     marks.named_lines(axes, steps, values, history.feature_names, np.abs(values[-1]))
-    axes.set_ylabel("Weight, in the solver's scale")
+    axes.set_ylabel("Scaled weight")
     return _step_axis(axes, model)
 
 
 def intercept(axes: Axes, model: StoredModel) -> None:
     history = model.history
     kept = marks.thinned(len(history.step))
-    steps, values = np.take(history.step, kept), np.array(history.intercept)[kept]
+    # In single precision, rounding noise around a constant doesn't fill the chart.
+    values = np.array(history.intercept, np.float32)[kept]
+    steps = np.take(history.step, kept)
     if values.ndim == 1:
         axes.plot(steps, values, marker="o" if len(steps) <= 20 else "", markersize=4)
     else:
         classes = [str(label) for label in model.facts.classes or []]
         marks.named_lines(axes, steps, values, classes, np.zeros(len(classes)))
-    axes.set_ylabel("Intercept, in the solver's scale")
+    axes.set_ylabel("Scaled intercept")
     _step_axis(axes, model)
 
 
@@ -125,8 +127,10 @@ def _step_axis(axes: Axes, *models: StoredModel) -> None:
     axes.set_xlabel("Epoch" if by_epoch else "Solver step")
     last = max(model.history.step[-1] for model in models)
     if last > _MANY_STEPS:
-        # Most of the movement is in the first few steps. This log scale has room for step 0.
-        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        # Most of the movement comes early. A log scale would stretch the gap between step 0 and
+        # the next step that was kept, so the scale is linear up to there.
+        linear_to = 10 ** np.ceil(np.log10(max(model.history.step[:2][-1] for model in models)))
+        axes.set_xscale("symlog", linthresh=linear_to, linscale=0.3 if linear_to == 1 else 1)
         axes.set_xlim(0, last)
         axes.xaxis.set_major_formatter(marks.tick_label)
     else:

@@ -64,13 +64,15 @@ function describe({ predictions: [prediction], classes, probabilities, lower, up
   const lines = [headline];
   if (classes) {
     const chances = classes.map((label, at) => [label, probabilities[0][at]]).sort((a, b) => b[1] - a[1]);
-    const words = chances.slice(0, 8).map(([label, chance]) => `${label}: ${(chance * 100).toFixed(1)}%`);
-    lines.push(element("p", "muted", `Probability of ${words.join(", of ")}`));
+    const words = chances.slice(0, 8).map(([label, chance]) => `${label} ${(chance * 100).toFixed(1)}%`);
+    lines.push(element("p", "muted", `Probabilities: ${words.join(", ")}`));
   }
   if (lower) {
     lines.push(element("p", "muted", `90% prediction interval: ${figure(lower[0])} to ${figure(upper[0])}`));
   }
-  return [...lines, ...warnings.map(({ detail }) => element("p", "notice", detail))];
+  // The form says already that an empty field is filled.
+  const news = warnings.filter(({ code }) => code !== "missing_value");
+  return [...lines, ...news.map(({ detail }) => element("p", "notice", detail))];
 }
 
 onSubmit("#predict", async () => {
