@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from app.errors import InvalidInput
+from app.ingest.body import Body
 from app.ingest.cells import Cells
 from app.ingest.columns import float_values
 from app.ingest.conform import InputReader, find_columns
@@ -89,7 +90,10 @@ def csv_batches(
     proven = options.decimal or (marks.pop() if len(marks) == 1 else None)
     selection = _Selection(layout.names, inputs, carry, options, proven)
     if layout.end <= layout.start:
-        raise no_rows()
+        # Empty rows at the end are a spreadsheet's leftovers, unless they are all there is.
+        layout = replace(layout, end=source.path.stat().st_size)
+        if layout.totals_row or not Body.of(source.path, layout).has_separator():
+            raise no_rows()
     mark = max(selection.numbers, key=lambda mark: len(selection.numbers[mark]))
     tokeniser = Tokeniser(source, layout, limits, selection.wanted, mark)
     tokeniser.plain = set(selection.numbers[mark])

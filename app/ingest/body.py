@@ -11,6 +11,7 @@ import numpy as np
 from app.errors import InvalidInput
 from app.ingest.layout import Layout
 from app.ingest.lines import Row, check_row, read_lines, split_rows
+from app.ingest.source import no_rows
 from app.settings import Limits
 
 _CHUNK = 1 << 18
@@ -49,6 +50,9 @@ class Body:
             chunk.count(separator) + max(chunk.count(b"\n"), chunk.count(b"\r"))
             for chunk in self.chunks()
         )
+
+    def has_separator(self) -> bool:
+        return any(self.separator.encode() in chunk for chunk in self.chunks())
 
     def has_space_before_quote(self) -> bool:
         """Arrow would take such a quote for part of the cell."""
@@ -93,6 +97,8 @@ def repair(path: Path, layout: Layout, copy: Path, limits: Limits) -> Body:
             if len(row.cells) > 1 or layout.fields == 1 or row.filled:
                 cells = row.cells[:width] + [""] * (width - len(row.cells))
                 longest = max(longest, 4 * writer.writerow(cells))
+    if not copy.stat().st_size:
+        raise no_rows()
     return Body(copy, 0, copy.stat().st_size, ",", width, longest, is_repaired=True)
 
 

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from app.arrays import Bools, Ints
 from app.errors import InvalidInput
 from app.ingest.cells import Cells
-from app.ingest.dates import DateReadings
+from app.ingest.dates import DateReadings, is_date_name
 from app.ingest.numbers import NumberReadings
 from app.ingest.values import cell_kind, is_gap, listed, shown
 from app.schemas.common import ColumnType, Notice, ValueFormat
 
 _PROBED = 300
 _FEW_VALUES = 10
+_INFINITY = re.compile(r"[+-]?(?:inf(?:inity)?|∞)", re.IGNORECASE)
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
 
 
@@ -38,7 +39,7 @@ def draft_column(cells: Cells, format: ValueFormat, forced: ColumnType | None) -
         return Draft(cells)
     counts = cells.counts()
     mixed: list[Notice] = []
-    for type in (forced,) if forced else _types_to_try(cells.spellings):
+    for type in (forced,) if forced else _types_to_try(cells):
         readings = (DateReadings if type == "date" else NumberReadings).of(cells.spellings)
         valid = readings.valid()
         if isinstance(readings, DateReadings) and format.missing_tokens:
@@ -52,7 +53,8 @@ def draft_column(cells: Cells, format: ValueFormat, forced: ColumnType | None) -
                 "invalid_option",
                 f"column_type makes {shown(cells.name)} a {type}, but it holds {listed(strays)}.",
             )
-        if forced or _are_values(counts[valid], counts[stray], others):
+        words = counts[stray][[not _INFINITY.fullmatch(text) for text in strays]]
+        if forced or _are_values(counts[valid], words, others):
             if not forced and type == "number" and (code := _code_among(cells.spellings, valid)):
                 return Draft(cells, warnings=[_kept_as_codes(cells.name, code)])
             draft = Draft(cells, readings, ~valid, strays)
@@ -73,18 +75,18 @@ def _may_hold_values(spellings: pa.Array) -> bool:
     return 10 * sum(cell_kind(text) != "word" for text in probes) > _PROBED
 
 
-def _types_to_try(spellings: pa.Array) -> tuple[ColumnType, ...]:
-    """20240301 is both; it is a date only if no number in the column is anything else."""
-    first = [text for text in spellings[:20].to_pylist() if cell_kind(text) == "number"]
+def _types_to_try(cells: Cells) -> tuple[ColumnType, ...]:
+    """Numbers are dates if all are like 20240301, or are a spreadsheet's under a date's name."""
+    kinds = {text: cell_kind(text) for text in cells.spellings[:20].to_pylist()}
+    first = [text for text, kind in kinds.items() if kind == "number"]
     if not first:
-        return (
-            ("date", "number") if cell_kind(spellings[-1].as_py()) == "date" else ("number", "date")
-        )
-    if all(map(_COMPACT_DATE.fullmatch, first)):
-        numbers = spellings.filter(NumberReadings.of(spellings).valid())
-        if len(numbers) > 2 and DateReadings.of(numbers).valid().all():
+        return ("date", "number") if "date" in kinds.values() else ("number", "date")
+    is_named = is_date_name(cells.name)
+    if is_named or all(map(_COMPACT_DATE.fullmatch, first)):
+        numbers = cells.spellings.filter(NumberReadings.of(cells.spellings).valid())
+        if (is_named or len(numbers) > 2) and DateReadings.of(numbers).valid().all():
             return ("date",)
-    return ("number", "date")
+    return ("number", "date") if "date" in kinds.values() else ("number",)
 
 
 def _are_values(values: Ints, strays: Ints, others: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """From Arrow's columns to typed ones. What one column leaves open, the others may settle."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from app.table import Column
 
 _ORDERS: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
 _MOST_LEVELS_OF_ANY_CATEGORY = 20
+_MANY_SPELLINGS = 1_000
 _MOST_STRAYS_KEPT = 100
 
 
@@ -141,28 +142,47 @@ def _dates(
 
 def _levels(draft: Draft, overrides: Overrides, mark: Mark) -> Column:
     cells = draft.cells
-    name, counts, format = cells.name, cells.counts(), overrides.format(cells.name, mark)
-    spellings = cells.spellings.to_pylist()
-    if format.missing_tokens:
-        spellings = ["" if is_declared_gap(text, format) else text for text in spellings]
-    levels = usual_spellings(spellings, counts.tolist())
-    distinct = len(set(levels) - {""})
-    if distinct < len(levels):
-        pairs = zip(spellings, levels, strict=True)
-        merged = next(((text, level) for text, level in pairs if composed(text) != level), None)
-        if merged:
+    format = overrides.format(cells.name, mark)
+    if not format.missing_tokens and _all_differ(cells.spellings):
+        column = replace(cells, written=cells.spellings).as_written()
+    else:
+        spellings = cells.spellings.to_pylist()
+        if format.missing_tokens:
+            spellings = ["" if is_declared_gap(text, format) else text for text in spellings]
+        levels = usual_spellings(spellings, cells.counts().tolist())
+        column = cells.coded(levels, "category")
+        if len(column.levels) < len(levels):
+            draft.warnings += _merged(cells.name, spellings, levels)
+    distinct = len(column.levels)
+    is_text = distinct > _MOST_LEVELS_OF_ANY_CATEGORY and 2 * distinct > (~column.gaps()).sum()
+    type = overrides.types.get(cells.name) or ("text" if is_text else "category")
+    return Column(cells.name, type, column.values, column.levels, format)
+
+
+def _all_differ(spellings: pa.Array) -> bool:
+    """Whether a long list, such as of ids, can be seen in Arrow to have no levels to merge."""
+    if len(spellings) < _MANY_SPELLINGS or not pc.all(pc.ascii_is_printable(spellings)).as_py():
+        return False
+    return bool(pc.count_distinct(pc.ascii_lower(spellings)).as_py() == len(spellings))
+
+
+def _merged(name: str, spellings: Sequence[str], levels: Sequence[str]) -> list[Notice]:
+    for text, level in zip(spellings, levels, strict=True):
+        if composed(text) != level:
             detail = (
                 f"In {shown(name)}, levels that differ only in case are one: "
-                f"{shown(merged[0])} is read as {shown(merged[1])}."
+                f"{shown(text)} is read as {shown(level)}."
             )
-            draft.warnings.append(Notice(code="levels_merged", detail=detail, column=name))
-    filled = counts[np.array(levels, dtype=object) != ""].sum()
-    mostly_unique = distinct > _MOST_LEVELS_OF_ANY_CATEGORY and 2 * distinct > filled
-    type = overrides.types.get(name) or ("text" if mostly_unique else "category")
-    return cells.coded(levels, type, format)
+            return [Notice(code="levels_merged", detail=detail, column=name)]
+    return []
 
 
 def float_values(numbers: pa.Array | pa.ChunkedArray) -> Floats:
     """NaN for a null. A single block without nulls is not copied."""
     values: Floats = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return values
+
+
+def has_infinity(column: Column | Cells) -> bool:
+    """Arrow takes "inf" for a number. Such a column goes through text, where it is none."""
+    return isinstance(column, Column) and bool(np.isinf(column.values).any())

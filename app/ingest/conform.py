@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from app.errors import InvalidInput
 from app.ingest.cells import Cells
+from app.ingest.columns import has_infinity
 from app.ingest.dates import iso_dates
 from app.ingest.levels import LevelMatcher
 from app.ingest.values import (
@@ -42,9 +43,7 @@ class InputReader:
 
     def _read(self, raw: Column | Cells) -> Column:
         name, type, format = self._input.name, self._input.type, self._format
-        if isinstance(raw, Column) and raw.type == type and not raw.is_coded:
-            if (infinite := np.isinf(raw.values)).any():
-                refuse_cell("inf", type, format, self._place(int(infinite.argmax())))
+        if isinstance(raw, Column) and raw.type == type != "category" and not has_infinity(raw):
             values = blank_gap_numbers(raw.values, format) if type == "number" else raw.values
             return Column(name, type, values, format=format)
         cells = raw if isinstance(raw, Cells) else _as_cells(raw, format.decimal)

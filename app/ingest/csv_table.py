@@ -10,7 +10,7 @@ from app.arrays import Ints
 from app.errors import TooLarge
 from app.ingest.body import Body
 from app.ingest.cells import Cells
-from app.ingest.columns import float_values, type_columns
+from app.ingest.columns import float_values, has_infinity, type_columns
 from app.ingest.footer import ends_in_sums
 from app.ingest.layout import Layout, find_layout
 from app.ingest.overrides import Overrides
@@ -95,7 +95,7 @@ def _read_columns(
         if not len(arrays[0]):
             raise no_rows()
         raw = _convert(arrays, layout.names, limits)
-        infinite = {at for at in tokeniser.plain if _has_infinity(raw[at])}
+        infinite = {at for at in tokeniser.plain if has_infinity(raw[at])}
         if not infinite:
             break
         tokeniser.plain -= infinite
@@ -110,10 +110,6 @@ def _read_columns(
         for code, what, rows in dropped
         if len(rows)
     ]
-
-
-def _has_infinity(column: Column | Cells) -> bool:
-    return isinstance(column, Column) and bool(np.isinf(column.values).any())
 
 
 def _convert(

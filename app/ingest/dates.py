@@ -25,6 +25,12 @@ _MONTHS = {
     spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
 } | {"sept": 9}
 
+# A spreadsheet's day numbers, from 1982 to 2064: what a date is saved as once it loses its format.
+_SERIAL = re.compile(r"[345]\d{4}(?:[.,]\d+)?", re.ASCII)
+_SERIAL_OF_1970 = 25_569
+_DATE_NAME = re.compile(
+    r"(?i:(?<![a-z])(?<!to.)(?:date|datetime|datum|fecha)$|^date[ _]|^dte)|[a-z](?<!To)Date$"
+)
 _TIME = re.compile(
     r"(?:t|,? +(?:at )?)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?"
     r" ?(?:z|utc|gmt)? ?(?:([+-])([01]\d):?([0-5]\d)?)?$",
@@ -36,6 +42,7 @@ _EITHER_ORDER = re.compile(r"(\d{1,2})([-/])(\d{1,2})\2(\d{4}|\d{2})", re.ASCII)
 _ONE_ORDER = [
     re.compile(pattern, re.ASCII)
     for pattern in (
+        r"(?P<y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d)",
         rf"(?P<y>[12]\d{{3}})([-/]|\. ?)(?P<m>\d{{1,2}})\2{_DAY}\.?",
         rf"{_DAY}\. ?(?P<m>\d{{1,2}})\. ?{_YEAR}",
         rf"{_DAY}(?:st|nd|rd|th|\.)?[-/ ]?(?:of )?{_NAME},?[-/ ]?{_YEAR}",
@@ -50,6 +57,10 @@ _ONE_ORDER = [
 ]
 
 
+def is_date_name(name: str) -> bool:
+    return _DATE_NAME.search(name) is not None
+
+
 def date_readings(text: str) -> tuple[float, float]:
     """Days since 1970 of trimmed text, day first and month first; NaN for none.
 
@@ -57,6 +68,9 @@ def date_readings(text: str) -> tuple[float, float]:
     """
     if len(text) > _LONGEST:
         return _NEITHER
+    if _SERIAL.fullmatch(text):
+        moment = round((float(text.replace(",", ".")) - _SERIAL_OF_1970) * SECONDS_A_DAY)
+        return moment / SECONDS_A_DAY, moment / SECONDS_A_DAY
     text = " ".join(text.translate(FULL_WIDTH).lower().split())
     seconds = 0.0
     if ":" in text and (time := _TIME.search(text)):

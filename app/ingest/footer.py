@@ -140,5 +140,5 @@ def ends_in_sums(table: Table) -> bool:
         with np.errstate(over="ignore", invalid="ignore"):
             if not np.isclose(np.nansum(above), last, rtol=1e-6, atol=0):
                 return False
-        sums += np.count_nonzero(np.nan_to_num(above)) > 3 and last != 0
+        sums += bool(np.count_nonzero(np.nan_to_num(above)) > 3 and last != 0)
     return bool(sums and sums + gaps > 1)

@@ -44,17 +44,22 @@ class Top:
             first = self._block_start(first)
         return first, not self._is_data(first)
 
-    def is_units(self, row: Row) -> bool:
+    def is_units(self, row: Row, known_only: bool = False) -> bool:
+        """Without `known_only`, any words that stand over numbers alone are taken for units."""
+        if row in self._data:
+            return False
+        if not "".join(row.trimmed).strip("-–—="):
+            return self.width > 1 and not any(other.trimmed == row.trimmed for other in self._data)
         misfits = self._misfits(row)
-        if not misfits or misfits < self._values_asked(row) or row in self._data:
+        if not misfits or misfits < self._values_asked(row):
             return False
         cells = [cell for cell in self._cells(row, self._probed) if cell_kind(cell) != "gap"]
         if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells):
             return not self._recurs(row) or misfits > 1
-        return misfits == len(cells) > 1 and len(self.rows) > 4
+        return not known_only and misfits == len(cells) > 1 and len(self.rows) > 4
 
     def _value_kind(self, at: int) -> str | None:
-        kinds = Counter(cell_kind(row.trimmed[at]) for row in self._data)
+        kinds: Counter[str] = Counter(cell_kind(row.trimmed[at]) for row in self._data)
         kind = "date" if kinds["date"] > kinds["number"] else "number"
         return kind if kinds[kind] > 2 * kinds["word"] else None
 
@@ -89,7 +94,7 @@ class Top:
                 before = self.rows[:at]
                 data = sum(self._is_full(other) and not self._misfits(other) for other in before)
                 repeats = any(other.trimmed == row.trimmed for other in before)
-                if 2 * data <= at and not repeats and not self.is_units(row):
+                if 2 * data <= at and not repeats and not self.is_units(row, known_only=True):
                     return at
         return 0
 
@@ -103,7 +108,7 @@ class Top:
             and self._is_full(below)
             and self._is_all_names(below)
             and len(set(below.trimmed) - {""}) == below.filled
-            and not self.is_units(below)
+            and not self.is_units(below, known_only=True)
         )
 
     def _block_start(self, first: int) -> int:

@@ -14,7 +14,7 @@ from app.ingest.separator import declared_separator, find_separator, named_separ
 from app.ingest.source import too_many_columns
 from app.ingest.values import listed, shown
 from app.schemas.common import Notice
-from app.schemas.dataset import ReadOptions
+from app.schemas.dataset import MAX_HEADER_ROW, ReadOptions
 from app.settings import Limits
 
 _SAMPLE_LINES = 200
@@ -51,14 +51,19 @@ def find_layout(
     top = Top(rows)
     first, has_names = _table_start(top, options, set(expected))
     titles, data = rows[:first], rows[first + has_names :]
-    for row in rows[first : first + 1]:
-        check_row(row, separator, limits)
-    units = data[:1] if has_names and data and _is_units(top, data[0], options) else []
+    check_row(rows[first], separator, limits)
+    has_units = options.units_row
+    if has_units is None and data:
+        # In a file to predict no warning can be given, so odd words are refused, not dropped.
+        has_units = top.is_units(data[0], known_only=bool(expected))
+    units = data[:1] if has_names and has_units else []
     data = data[len(units) :]
 
-    above = (units or rows[first : first + has_names] or [None])[0]
-    start = above.lines[-1].end if above else data[0].lines[0].start
-    first_line = above.lines[-1].number + 1 if above else data[0].number
+    if has_names:
+        above = (units[0] if units else rows[first]).lines[-1]
+        start, first_line = above.end, above.number + 1
+    else:
+        start, first_line = data[0].lines[0].start, data[0].number
     footer = find_footer(path, start, separator, top.width, data, options.totals_row)
     data = [row for row in data if row.lines[0].start < footer.start]
 
@@ -127,6 +132,8 @@ def _first_lines(lines: Iterable[Line], first: int) -> tuple[list[Line], str | N
     for line in lines:
         if line.number == 1 and (declared := declared_separator(line)):
             continue
+        if not sample and line.number > MAX_HEADER_ROW:
+            break
         is_filled = bool(line.text.strip(" \t\r\n,;|"))
         if line.number < first or not (sample or is_filled):
             continue
@@ -146,10 +153,6 @@ def _table_start(top: Top, options: ReadOptions, expected: set[str]) -> tuple[in
         if expected.issubset(row.trimmed) and (at == 0 or len(row.cells) >= top.width - 1):
             return at, True
     return top.find()
-
-
-def _is_units(top: Top, row: Row, options: ReadOptions) -> bool:
-    return top.is_units(row) if options.units_row is None else options.units_row
 
 
 def _header(row: Row, data: Sequence[Row]) -> list[str]:

@@ -1,5 +1,6 @@
 """Parquet files. Numbers and dates keep their type; text is read as in a CSV."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 
 from app.errors import InvalidInput
 from app.ingest.cells import Cells
-from app.ingest.columns import float_values, type_columns
+from app.ingest.columns import float_values, has_infinity, type_columns
 from app.ingest.dates import SECONDS_A_DAY, timestamp_days
 from app.ingest.layout import column_names, tidy_name
 from app.ingest.overrides import Overrides
@@ -20,6 +21,8 @@ from app.schemas.dataset import Reading, ReadOptions
 from app.settings import Limits
 from app.table import Column, Table
 
+_PANDAS_INDEX = re.compile(r"^__index_level_\d+__$")
+_ROWS_A_WHOLE_BLOCK = 1 << 20
 _CELLS_A_BLOCK = 1 << 19
 # The years 1 to 9999, which is what ISO text can hold.
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_897 - 1 / SECONDS_A_DAY
@@ -41,23 +44,40 @@ class ParquetSource:
             expanded = max(rows * row_bytes, sum(group.total_byte_size for group in groups))
             if expanded > limits.max_upload_bytes:
                 raise too_many_bytes(limits)
-            if not rows:
-                raise no_rows()
             self.nested = [field.name for field in schema if _is_nested(field.type)]
             self._fields = [field.name for field in schema if not _is_nested(field.type)]
-            self.names = column_names([tidy_name(name) for name in self._fields])
+            if not rows or not self._fields:
+                raise no_rows()
+            self.names = column_names(
+                [tidy_name(_PANDAS_INDEX.sub("", name)) for name in self._fields]
+            )
+            deltas = _delta_coded_text(index)
+            # No text is longer than its chunk, but shared prefixes can repeat it in every row.
+            self._safe_rows = max(1, limits.max_upload_bytes // max(deltas.values(), default=1))
             # As dictionaries, so that a long text repeated a million times stays one text.
-            self._file = pq.ParquetFile(source.path, metadata=index, read_dictionary=self._fields)
+            coded = [name for name in self._fields if name not in deltas]
+            self._file = pq.ParquetFile(source.path, metadata=index, read_dictionary=coded)
 
     def whole(self) -> list[pa.ChunkedArray]:
-        with _readable(), self._file as file:
-            return list(file.read(self._fields).columns)
+        blocks = list(self._blocks(self._fields, _ROWS_A_WHOLE_BLOCK))
+        if not blocks:
+            raise no_rows()
+        return list(pa.Table.from_batches(blocks).columns)
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
         fields = [self._fields[at] for at in wanted]
+        return (
+            block.columns for block in self._blocks(fields, _CELLS_A_BLOCK // len(fields) + 100)
+        )
+
+    def _blocks(self, fields: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        text_bytes = 0
         with _readable(), self._file as file:
-            for block in file.iter_batches(_CELLS_A_BLOCK // len(fields) + 100, columns=fields):
-                yield block.columns
+            for block in file.iter_batches(min(rows, self._safe_rows), columns=fields):
+                text_bytes += sum(array.nbytes for array in block.columns if _is_text(array.type))
+                if text_bytes > self._limits.max_upload_bytes:
+                    raise too_many_bytes(self._limits)
+                yield block
 
     def convert(
         self, name: str, array: pa.Array | pa.ChunkedArray, as_text: bool
@@ -96,7 +116,7 @@ def read_parquet(
     for name, array in zip(parquet.names, arrays, strict=True):
         column = parquet.convert(name, array, as_text=False)
         if isinstance(column, Column) and (
-            overrides.types.get(name, column.type) != column.type or np.isinf(column.values).any()
+            overrides.types.get(name, column.type) != column.type or has_infinity(column)
         ):
             column = parquet.convert(name, array, as_text=True)
         raw.append(column)
@@ -111,6 +131,24 @@ def read_parquet(
     ]
     reading = Reading(format="parquet", decimal=typed.decimal, date_order=typed.date_order)
     return Table(typed.columns), reading, warnings + typed.warnings
+
+
+def _delta_coded_text(index: pq.FileMetaData) -> dict[str, int]:
+    """Text that Arrow can't read as a dictionary, with the size of its largest chunk."""
+    texts = [
+        at for at in range(index.num_columns) if index.schema[at].physical_type == "BYTE_ARRAY"
+    ]
+    sizes: dict[str, int] = {}
+    for group in map(index.row_group, range(index.num_row_groups)):
+        for chunk in map(group.column, texts):
+            if any(encoding.startswith("DELTA") for encoding in chunk.encodings):
+                name = chunk.path_in_schema
+                sizes[name] = max(sizes.get(name, 1), chunk.total_uncompressed_size)
+    return sizes
+
+
+def _is_text(type: pa.DataType) -> bool:
+    return not (pa.types.is_primitive(type) or pa.types.is_dictionary(type))
 
 
 def _is_number(type: pa.DataType) -> bool:

@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
+from app.ingest.dates import is_date_name
 from app.ingest.layout import Layout
 from app.ingest.numbers import Mark, NumberReadings
 
@@ -57,7 +58,7 @@ def plain_columns(layout: Layout, decimal: Mark | None, among: Collection[int]) 
     rows = [row.trimmed for row in layout.sample if len(row.cells) >= len(layout.names)]
     plain, unsigned, has_mark = set(), set(), False
     for at, cells in enumerate(zip(*rows, strict=False)):
-        if at not in among:
+        if at not in among or is_date_name(layout.names[at]):
             continue
         text = "\n".join(cells) + "\n"
         if pattern.fullmatch(text) and _DIGIT.search(text):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import pyarrow as pa
+
 from app.ingest.batches import carried, csv_batches, parquet_batches
 from app.ingest.csv_table import read_csv
 from app.ingest.facts import describe
@@ -21,6 +23,7 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> tuple[Table,
     with open_source(path, options.encoding, limits) as source:
         read = read_parquet if source.is_parquet else read_csv
         table, reading, warnings = read(source, options, limits)
+    pa.default_memory_pool().release_unused()  # Or the server would keep its largest upload.
     if not table.n_rows:
         raise no_rows()
     reading.compression = "gzip" if source.gzipped else None

@@ -11,15 +11,23 @@ from app.table import Column
 
 _MOST_ROWS = 20_000
 _FEWEST_VALUES = 5
+_YEAR_9999 = 2_932_532
 _TYPICAL = re.compile(r"-?9{2,}(?:\.9+)?|-[19]|-[1-9]0{2,}|-(?:7{2,}|8{2,}|32768)")
 
 
 def sentinel_warning(column: Column) -> Notice | None:
     """A sentinel is a conspicuous number at one end of the column, far from the rest."""
+    if column.type == "date" and (column.values >= _YEAR_9999).any():
+        detail = (
+            f"{shown(column.name)} has dates in the year 9999. If they stand for a gap, name "
+            f"them as the file writes them: column_missing={column.name}:9999-12-31."
+        )
+        return Notice(code="sentinel_value", detail=detail, column=column.name)
     if column.type != "number":
         return None
-    values = column.values[:: len(column.values) // _MOST_ROWS + 1]
-    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+    for extreme in (float(np.fmin.reduce(column.values)), float(np.fmax.reduce(column.values))):
+        # So many columns start at 0 that a sample has to do for them.
+        values = column.values[:: 1 if extreme else len(column.values) // _MOST_ROWS + 1]
         text = f"{extreme + 0.0:.12g}"
         if (extreme == 0 or _TYPICAL.fullmatch(text)) and _stands_apart(values, extreme):
             count = np.count_nonzero(column.values == extreme)
@@ -34,7 +42,7 @@ def sentinel_warning(column: Column) -> Notice | None:
 
 def _stands_apart(values: Floats, extreme: float) -> bool:
     rest = values[(values != extreme) & ~np.isnan(values)]
-    count = np.count_nonzero(values == extreme)
+    count = int(np.count_nonzero(values == extreme))
     if len(rest) < _FEWEST_VALUES:
         return False
     low, high = float(rest.min()), float(rest.max())
@@ -47,5 +55,6 @@ def _stands_apart(values: Floats, extreme: float) -> bool:
     if count < 3 or low <= extreme or low < 0 or distance <= 0:
         return False
     if extreme < 0:
-        return count > 2 * np.count_nonzero(rest == low) and len(np.unique(rest)) > _FEWEST_VALUES
+        is_peak = count > 2 * int(np.count_nonzero(rest == low))
+        return is_peak and len(np.unique(rest)) > _FEWEST_VALUES
     return distance > spread / 5 and 4 * count < len(rest) and len(np.unique(rest)) > 20

@@ -40,6 +40,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_separator(lines: Sequence[Line], limits: Limits) -> str:
     present = [mark for mark in _CANDIDATES if any(mark in line.text for line in lines)]
+    if present == [","] and _is_one_column(lines):
+        return ";"
     if len(present) == 1:
         return present[0]
     if not present:
@@ -48,18 +50,26 @@ def find_separator(lines: Sequence[Line], limits: Limits) -> str:
 
 
 def _fitness(lines: Sequence[Line], separator: str, limits: Limits) -> tuple[bool, float, int]:
-    """Whether it splits, the share of lines that it splits evenly, and the values it uncovers."""
+    """Whether it splits, the share of lines split evenly, and how few cells stay uncut."""
     rows = [row for row in split_rows(lines, separator, limits) if row.filled]
     width = usual_width(rows)
     even = [row for row in rows if row.extent <= width <= len(row.cells) + (row is rows[0])]
     if width == 1 or not even:
         return False, separator == ",", 0
     # Splitting inside quotes leaves halves of them in the cells.
-    whole = [row for row in even if not any(cell.endswith('"') for cell in row.trimmed[:3])]
+    whole = [row for row in even if not any(cell.count('"') % 2 for cell in row.trimmed[:3])]
     share = (len(even) + len(whole) / 2) / len(rows)
-    words = sum(cell_kind(cell) == "word" for cell in rows[0].trimmed[:50])
-    named = min(words, 2) if len(rows[0].cells) == width else 0
-    return True, share, named
+    cells = (cell for row in rows[:5] for cell in row.trimmed[:50])
+    uncut = sum(
+        cell_kind(cell) == "word" and not set(cell).isdisjoint(_CANDIDATES) for cell in cells
+    )
+    return True, share, -uncut
+
+
+def _is_one_column(lines: Sequence[Line]) -> bool:
+    """One name over numbers such as 2,5, as a spreadsheet with decimal commas saves them."""
+    name, *cells = (line.text.strip() for line in lines)
+    return "," not in name and all(cell_kind(cell) in ("number", "gap") for cell in cells)
 
 
 def _is_spaced_table(lines: Sequence[Line], limits: Limits) -> bool:

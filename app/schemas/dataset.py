@@ -7,6 +7,8 @@ from pydantic import Field
 
 from app.schemas.common import Answer, ColumnType, Notice, Strict
 
+MAX_HEADER_ROW = 10_000
+
 TypeOverride = Annotated[str, Field(pattern=r"(?s)^.+:(number|category|date|text)$")]
 ColumnToken = Annotated[str, Field(pattern=r"(?s)^.+:[^:]+$")]
 
@@ -20,7 +22,7 @@ class ReadOptions(Strict):
     """One character, or comma, semicolon, tab, bar or space."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other one then groups thousands."""
-    header_row: int | None = Field(None, ge=0)
+    header_row: int | None = Field(None, ge=0, le=MAX_HEADER_ROW)
     """The line that holds the column names, counted from 1; 0 for none."""
     date_order: Literal["dmy", "mdy"] | None = None
     """Whether 01/02/2024 has its day or its month first."""

@@ -40,12 +40,17 @@ def pearson(left: Floats, right: Floats) -> Floats:
     products = x @ y.T
     if has_x.all() and has_y.all():
         spreads = np.outer(np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y))
-        return np.clip(products / np.sqrt(spreads), -1, 1)
+        return _bounded(products, spreads)
     in_x, in_y = has_x.astype(float), has_y.astype(float)
     count, sum_x, sum_y = in_x @ in_y.T, x @ in_y.T, in_x @ y.T
     spread_x = _spread((x * x) @ in_y.T, sum_x, count)
     spread_y = _spread(in_x @ (y * y).T, sum_y, count)
-    return np.clip((products - sum_x * sum_y / count) / np.sqrt(spread_x * spread_y), -1, 1)
+    return _bounded(products - sum_x * sum_y / count, spread_x * spread_y)
+
+
+def _bounded(products: Floats, spreads: Floats) -> Floats:
+    r: Floats = np.clip(products / np.sqrt(spreads), -1, 1)
+    return r
 
 
 def _spread(squares: Floats, sums: Floats, count: Floats) -> Floats:
@@ -55,7 +60,7 @@ def _spread(squares: Floats, sums: Floats, count: Floats) -> Floats:
 
 def with_target(columns: Sequence[Column], target: Column) -> dict[str, float]:
     """Columns of text, or of very many levels, get no figure."""
-    found = {}
+    found: dict[str, float] = {}
     scales = [column for column in columns if is_scale(column)]
     y = as_numbers(target)[None]
     for block in in_blocks(scales, len(target.values)):

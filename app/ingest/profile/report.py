@@ -33,7 +33,8 @@ def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
     if target is not None and target not in table:
         raise InvalidInput(
             "unknown_column",
-            f"target: no column is named {shown(target)}. Use one of {listed(list(table.columns))}.",
+            f"target: there is no column {shown(target)}. Choose from "
+            f"{listed(list(table.columns))}.",
         )
     outcome = None if target is None else labelled(table[target])
     features = [column for column in table if column.name != target]

@@ -91,7 +91,10 @@ def _of_values(columns: Sequence[Column], histograms: int) -> Iterator[ColumnPro
     for at, (column, count) in enumerate(zip(columns, counts.tolist(), strict=True)):
         figures = {}
         if count:
-            five = iso_dates(marks[at]) if column.type == "date" else marks[at].tolist()
+            five = marks[at].tolist()
+            if column.type == "date":
+                has_times = (ordered[at, :count] % 1).any()
+                five = iso_dates(marks[at] if has_times else np.floor(marks[at]))
             figures = {"min": five[0], "quartiles": five[1:4], "max": five[4]}
             if column.type == "number":
                 figures |= {"mean": means[at], "std": stds[at], "skew": skews[at]}

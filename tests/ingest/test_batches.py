@@ -1,0 +1,110 @@
+import pytest
+
+from app.errors import InvalidInput
+from app.ingest.conform import conform
+from app.ingest.reader import carried
+from app.schemas.common import ValueFormat
+from app.schemas.predictor import Input
+
+X = Input(name="x", type="number")
+CODE = Input(name="code", type="category", levels=["007", "1", "2.5", "NA", "North"])
+GERMAN = Input(name="x", type="number", format=ValueFormat(decimal=","))
+
+
+def test_columns_are_found_by_name(files):
+    read = files.to_predict("other, CODE ,x\nwords,north,$5\n,NA,NA\n", [X, CODE])
+    assert read == {"x": [5, None], "code": ["North", "NA"]}
+
+
+def test_levels_that_look_like_numbers_still_match(files):
+    read = files.to_predict("code\n7\n007\n1.0\n2.50\n8\n", [CODE])
+    assert read["code"] == ["007", "007", "1", "2.5", "8"]
+
+
+def test_a_number_that_could_be_two_codes_is_neither(files):
+    codes = Input(name="c", type="category", levels=["07", "007"])
+    assert files.to_predict("c\n7\n07\n", [codes])["c"] == ["7", "07"]
+
+
+def test_yes_and_no_match_true_and_false(files):
+    flag = Input(name="f", type="category", levels=["No", "Yes"])
+    assert files.to_predict("f\nTRUE\nfalse\n1\nYES\n", [flag])["f"] == ["Yes", "No", "Yes", "Yes"]
+
+
+def test_the_stored_format_settles_what_the_file_leaves_open(files):
+    assert files.to_predict("x;z\n3.750;1\n", [GERMAN])["x"] == [3750]
+    assert files.to_predict("x;z\n3.750;1\n", [GERMAN], decimal=".")["x"] == [3.75]
+    assert files.to_predict("x,z\n3.750,0.5\n", [GERMAN])["x"] == [3.75]
+    assert files.to_predict("x;z\n3,750;0,5\n", [X])["x"] == [3.75]
+    day = Input(name="d", type="date", format=ValueFormat(date_order="mdy"))
+    assert files.to_predict("d\n01/02/2024\n", [day])["d"] == ["2024-01-02"]
+    assert files.to_predict("d\n01/02/2024\n", [day], date_order="dmy")["d"] == ["2024-02-01"]
+
+
+def test_stored_tokens_are_gaps(files):
+    x = Input(name="x", type="number", format=ValueFormat(missing_tokens=["-200", "see note"]))
+    assert files.to_predict("x,z\n-200.0,1\n4,1\n", [x])["x"] == [None, 4]
+    assert files.to_predict("x,z\nSee note,1\n-200,1\n", [x])["x"] == [None, None]
+
+
+def test_carried_columns_come_as_written(files):
+    read = files.to_predict("id,x\n007,1.50\n a ,2\n,3\n", [X], carry=["id", "x"])
+    assert read == {
+        "x": [1.5, 2, 3],
+        carried("id"): ["007", " a ", None],
+        carried("x"): ["1.50", "2", "3"],
+    }
+
+
+def test_a_row_of_gaps_keeps_its_place(files):
+    assert files.to_predict("x,z\n1,1\n,\n\n3,1\n,\n", [X])["x"] == [1, None, 3]
+    assert files.to_predict("x\n1\n\n3\n\n", [X])["x"] == [1, None, 3]
+    assert files.to_predict("x,z\n,\n", [X])["x"] == [None]
+
+
+def test_names_that_are_numbers_are_found(files):
+    inputs = [Input(name=name, type="number") for name in ("1", "2")]
+    assert files.to_predict("1,2\n3,4\n", inputs) == {"1": [3], "2": [4]}
+
+
+def test_a_model_without_inputs_still_gets_its_rows(files):
+    assert sum(table.n_rows for table in files.batches("a,b\n1,2\n3,4\n", [])) == 2
+
+
+@pytest.mark.parametrize("odd", ["$7,1", "7,1,", "  \n7,1"])
+def test_starting_again_in_mid_file_repeats_and_loses_no_row(files, odd):
+    padding = "p" * 400
+    lines = [f"{number},{padding}" for number in range(12_000)]
+    lines[11_000] = odd
+    tables = files.batches("x,z\n" + "\n".join(lines), [X])
+    assert len(tables) > 2
+    found = [value for table in tables for value in table["x"].values]
+    assert found == [7 if number == 11_000 else number for number in range(12_000)]
+
+
+@pytest.mark.parametrize(
+    ("text", "mention"),
+    [
+        ("x,code\n1,a\nbig,a\n", "Row 2, column 'x': 'big'"),
+        ("x,code\ninf,a\n", "Row 1, column 'x'"),
+        ("x,cod\n1,a\n", "lacks 'code'. Is 'cod' meant?"),
+        ("x,code\n1,a\n2\n3,a\n", "Line 3"),
+        ('x,code\n1,"a\n2,b\n', "line 2"),
+        ("x,code\n", "no rows"),
+    ],
+)
+def test_refusals(files, text, mention):
+    with pytest.raises(InvalidInput) as caught:
+        files.batches(text, [X, CODE])
+    assert mention in caught.value.detail
+
+
+def test_a_stored_table_conforms_to_a_model(files):
+    table = files.read("x,code,y\n007,7,a\n010,1,b\nNA,,c\n").table
+    assert files.values(conform(table, [X, CODE])) == {
+        "x": [7, 10, None],
+        "code": ["007", "1", None],
+        "y": ["a", "b", "c"],
+    }
+    with pytest.raises(InvalidInput, match="column 'y'"):
+        conform(table, [Input(name="y", type="number")])
