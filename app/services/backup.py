@@ -1,19 +1,24 @@
 """Backups. A backup is a data folder, whichever database and storage it was taken from."""
 
+import shutil
 import tempfile
 from pathlib import Path
+
+from pydantic import SecretStr
 
 from app.errors import Conflict, NotFound
 from app.settings import Settings
 from app.store.copying import copy_store
 from app.store.database import SQLITE_FILE
 from app.store.failures import file_failure
+from app.store.files import TABLES_FOLDER
 from app.store.store import Store
 
 
-def _folder_settings(settings: Settings, folder: Path) -> Settings:
+def _folder_settings(settings: Settings, folder: Path, tables: Path | None = None) -> Settings:
+    tables_url = SecretStr(str(tables)) if tables else None
     return settings.model_copy(
-        update={"data_dir": folder, "database_url": None, "tables_url": None}
+        update={"data_dir": folder, "database_url": None, "tables_url": tables_url}
     )
 
 
@@ -42,5 +47,13 @@ def back_up(settings: Settings, destination: Path) -> None:
 def restore(settings: Settings, source: Path) -> None:
     """Fills the empty database and storage that the settings name. Unfinished jobs run again."""
     _require_database(source)
-    with Store(_folder_settings(settings, source)) as backup, Store(settings) as target:
-        copy_store(backup, target)
+    try:
+        with Store(settings) as target, tempfile.TemporaryDirectory(dir=target.scratch_dir) as work:
+            # Opening a database migrates it, and the backup must stay as it is.
+            for name in (SQLITE_FILE, f"{SQLITE_FILE}-wal"):
+                if (source / name).exists():
+                    shutil.copyfile(source / name, Path(work) / name)
+            with Store(_folder_settings(settings, Path(work), source / TABLES_FOLDER)) as backup:
+                copy_store(backup, target)
+    except OSError as error:
+        raise file_failure(error) from error

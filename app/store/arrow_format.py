@@ -16,7 +16,6 @@ from app.table import GAP_CODE, Column, Table
 
 
 def _to_arrow(column: Column) -> pa.Array:
-    # pa.array() would import pandas, and copy.
     rows = len(column.values)
     if not column.is_coded:
         values = np.ascontiguousarray(column.values, np.float64)

@@ -19,13 +19,14 @@ from app.store.failures import file_failure
 from app.table import Table
 
 TABLE, ORIGINAL = "arrow", "original"
+TABLES_FOLDER = "tables"
 _CHUNK_BYTES = 4 * 2**20
 
 
 def _locate(settings: Settings) -> tuple[fs.FileSystem, str]:
     url = settings.tables_url.get_secret_value() if settings.tables_url else None
     if url is None or "://" not in url:
-        folder = Path(url) if url else settings.data_dir / "tables"
+        folder = Path(url) if url else settings.data_dir / TABLES_FOLDER
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return fs.LocalFileSystem(), str(folder.resolve())
     if url.startswith("s3://"):

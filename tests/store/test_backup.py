@@ -42,6 +42,15 @@ def test_a_data_folder_is_restored_into_an_empty_store_only(store, settings, tmp
         restore(settings, tmp_path / "backup")
 
 
+def test_restoring_leaves_the_backup_untouched(store, settings, tmp_path):
+    fill(store)
+    backup = tmp_path / "backup"
+    back_up(settings, backup)
+    before = {path: path.stat().st_mtime_ns for path in [backup, *backup.rglob("*")]}
+    restore(Settings(data_dir=tmp_path / "restored"), backup)
+    assert {path: path.stat().st_mtime_ns for path in [backup, *backup.rglob("*")]} == before
+
+
 def test_a_dataset_deleted_during_a_backup_is_left_out_whole(
     store, settings, tmp_path, monkeypatch
 ):

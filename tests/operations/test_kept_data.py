@@ -1,0 +1,44 @@
+"""The data folder of every version so far still opens, and predicts as it did."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.operations.keep_data import KEPT
+
+
+def assert_still_holds(found, kept):
+    """Later versions may add fields, and processors differ in the last digits."""
+    if isinstance(kept, dict):
+        for key in kept.keys() - {"detail"}:
+            assert_still_holds(found[key], kept[key])
+    elif isinstance(kept, list):
+        for found_item, kept_item in zip(found, kept, strict=True):
+            assert_still_holds(found_item, kept_item)
+    else:
+        assert found == (pytest.approx(kept, rel=1e-12) if isinstance(kept, float) else kept)
+
+
+@pytest.mark.parametrize("version", ["0.1.0"])
+def test_kept_data_opens_and_predicts_the_same(version, tmp_path, make_client):
+    folder = KEPT / version
+    expected = json.loads((folder / "expected.json").read_text())
+    client = make_client(data_dir=shutil.copytree(folder / "data", tmp_path / "data"))
+
+    def call(method, route, **options):
+        return client.request(method, f"/api/v1{route}", **options).raise_for_status().json()
+
+    for route, answer in expected["answers"].items():
+        assert_still_holds(call("POST", route, json=expected["request"]), answer)
+    dataset = expected["dataset"]
+    assert call("GET", f"/datasets/{dataset}/rows?limit=3")["rows"] == expected["dataset_rows"]
+    assert call("POST", "/names/price/rollback")["live_version"] == 1
+
+    jobs = call("GET", "/jobs")["items"]
+    assert len(jobs) == 6
+    for job in jobs:
+        model = f"/models/{job['model_id']}"
+        for part in ("", "/history", "/path", "/report"):
+            assert call("GET", model + part)
+        assert call("POST", f"{model}/evaluate", json={"dataset": dataset})["rows"] == 80
