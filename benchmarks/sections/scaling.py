@@ -24,7 +24,7 @@ def cores(options: Options) -> Iterator[Row]:
 
 
 def growth(options: Options) -> Iterator[Row]:
-    """Peak memory of the server's processes above idle, and ten times the rows"""
+    """Peak memory of the training process above idle, table included, and ten times the rows"""
     yield from measured(
         options,
         {
@@ -91,7 +91,8 @@ def _job_cost(problem: Problem) -> tuple[float, int]:
         dataset = service.upload_table(problem.table)
         with service.memory_growth() as grown:
             job = service.train(dataset, problem.spec())
-    return job["timings"]["fit_s"], sum(grown)
+    # Not the sum: the API process maps the same pages of the table.
+    return job["timings"]["fit_s"], max(grown)
 
 
 def _table_bytes(problem: Problem) -> int:
