@@ -59,6 +59,8 @@ def create_app(settings: Settings, children: "ChildPool | None" = None) -> FastA
         description=DESCRIPTION,
         lifespan=lifespan,
         openapi_url=None,
+        # curl follows no redirect, and would print nothing at all.
+        redirect_slashes=False,
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},

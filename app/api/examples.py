@@ -6,13 +6,14 @@ Ids are made by the server, so no example can hold one. Instead, the examples na
 
 from typing import Annotated, Any
 
-from fastapi import Path
+from fastapi import Path, Request
 from fastapi.openapi.models import Example
 
 from app.errors import NotFound
 from app.services.bundle import Services
 
 EXAMPLE_MODEL = "example"
+EXAMPLE_HINT = "The examples of POST /jobs and POST /models make its two versions: run them first."
 SEARCHED = 100
 
 CSV = "area,rooms,price\n" + "".join(
@@ -58,6 +59,12 @@ ModelReference = Annotated[
         openapi_examples=example(EXAMPLE_MODEL),
     ),
 ]
+
+
+def is_example(request: Request) -> bool:
+    return any(
+        str(value).partition("@")[0] == EXAMPLE_MODEL for value in request.path_params.values()
+    )
 
 
 def dataset_id(services: Services, given: str) -> str:

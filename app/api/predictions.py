@@ -16,7 +16,7 @@ from app.api.bodies import PARSED_AT_ONCE_BYTES, read_json
 from app.api.examples import ModelReference
 from app.api.prediction_docs import PREDICT_ANSWERS, PREDICT_DOCS, QUERY_SCHEMAS, WARNINGS_HEADER
 from app.api.problems import problems
-from app.api.routing import ServicesDep, api_router, json_response, refuse_unknown_keys, run_heavy
+from app.api.routing import ServicesDep, api_router, check_query, json_response, run_heavy
 from app.api.shortcut import is_quick, ready_model
 from app.api.uploads import saved_upload
 from app.api.validation import validated
@@ -94,11 +94,12 @@ def effects(
 @lru_cache(maxsize=64)
 def _parse_query(query_string: bytes) -> _Query:
     given = QueryParams(query_string)
-    refuse_unknown_keys(given, list(QUERY_SCHEMAS))
+    repeatable = {key: schema.get("type") == "array" for key, schema in QUERY_SCHEMAS.items()}
+    check_query(given, repeatable)
     options: dict[str, Any] = {}
     reading: dict[str, Any] = {}
     for key in given:
-        value = given.getlist(key) if QUERY_SCHEMAS[key].get("type") == "array" else given[key]
+        value = given.getlist(key) if repeatable[key] else given[key]
         (options if key in PredictOptions.model_fields else reading)[key] = value
     return _Query(validated(PredictOptions, options), validated(ReadOptions, reading), [*reading])
 

@@ -11,8 +11,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.api.examples import EXAMPLE_HINT, is_example
 from app.api.validation import describe_faults
-from app.errors import GlmserveError
+from app.errors import GlmserveError, NotFound
 from app.schemas.common import Problem
 from app.store.failures import file_failure
 
@@ -77,15 +78,16 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
     match error:
+        case NotFound(code="model_not_found" | "name_not_found") if is_example(request):
+            return 404, error.code, f"{error.detail} {EXAMPLE_HINT}"
         case GlmserveError():
             return error.status, error.code, error.detail
         case RequestValidationError():
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
             return 422, "invalid_request", describe_faults(faults)
         case HTTPException(status_code=404 | 405):
-            route = f"{request.method} {request.scope['path']}"
             code = "unknown_route" if error.status_code == 404 else "method_not_allowed"
-            return error.status_code, code, f"There is no route {route}. /docs lists the routes."
+            return error.status_code, code, _no_route(request.method, request.scope["path"])
         case HTTPException():
             return error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
         case ClientDisconnect():
@@ -94,3 +96,13 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
             return _diagnose(request, file_failure(error))
         case _:
             return 503, "out_of_memory", "The server has too little free memory for this request."
+
+
+def _no_route(method: str, path: str) -> str:
+    if path.endswith("/") and path != "/":
+        fix = "Leave out the last slash."
+    elif not path.startswith(("/api/v1/", "/v2")):
+        fix = "The API's routes start with /api/v1/, and /docs lists them."
+    else:
+        fix = "/docs lists the routes."
+    return f"There is no route {method} {path}. {fix}"

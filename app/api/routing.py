@@ -1,14 +1,15 @@
 """What every route of the API shares: strict queries, JSON bodies, paging and the services."""
 
-from collections.abc import Callable, Collection, Coroutine, Iterable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 
 from app.api.bodies import read_json
 from app.api.problems import problems
@@ -64,7 +65,7 @@ class StrictRoute(APIRoute):
 
         async def handle_strictly(request: Request) -> Response:
             if request.scope["query_string"]:
-                refuse_unknown_keys(request.query_params, known)
+                check_query(request.query_params, known)
             if schema:
                 document = await read_json(request, only_options=schema is not Predictor)
                 body = await run_in_threadpool(validated, schema, document)
@@ -73,20 +74,27 @@ class StrictRoute(APIRoute):
 
         return handle_strictly
 
-    def _query_keys(self) -> list[str]:
-        by_hand = (self.openapi_extra or {}).get("parameters", [])
-        keys = [parameter["name"] for parameter in by_hand if parameter["in"] == "query"]
+    def _query_keys(self) -> dict[str, bool]:
+        """Each key, and whether it may be repeated."""
+        fields: dict[str, FieldInfo] = {}
         for parameter in self.dependant.query_params:
             group = getattr(parameter.field_info.annotation, "model_fields", None)
-            keys += group or [parameter.alias]
-        return keys
+            fields |= group or {parameter.alias: parameter.field_info}
+        return {key: _takes_list(field.annotation) for key, field in fields.items()}
 
 
-def refuse_unknown_keys(query: Iterable[str], known: Collection[str]) -> None:
+def _takes_list(annotation: Any) -> bool:
+    return get_origin(annotation) is list or any(map(_takes_list, get_args(annotation)))
+
+
+def check_query(query: QueryParams, repeatable: Mapping[str, bool]) -> None:
+    """`repeatable` has every key that the route takes."""
     for key in query:
-        if key not in known:
+        if key not in repeatable:
             detail = f"'{key[:100]}' is not a query key of this route."
-            raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, known)}")
+            raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, repeatable)}")
+        if not repeatable[key] and len(set(query.getlist(key))) > 1:
+            raise InvalidInput("invalid_request", f"'{key}' is given more than once. Keep one.")
 
 
 class _RequestAlreadyRead(Request):

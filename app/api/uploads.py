@@ -42,7 +42,7 @@ async def saved_upload(request: Request) -> AsyncIterator[Upload]:
             else:
                 file_name = None
                 await _copy(pieces, file.write)
-        if media_type == b"application/x-www-form-urlencoded":
+        if file_name is None and b"form" in media_type:
             await run_in_threadpool(_refuse_flattened, path)
         yield Upload(path, file_name)
     finally:
@@ -130,6 +130,6 @@ def _refuse_flattened(path: Path) -> None:
     if start and is_text and b"\n" not in start and b"\r" not in start:
         raise InvalidInput(
             "no_line_ends",
-            "The body is a single line. With curl, send a file as --data-binary @data.csv: "
-            "-d removes the line ends, and without the @ only the name is sent.",
+            "The file is a single line. With curl, use --data-binary @data.csv or "
+            "-F file=@data.csv: -d removes the line ends, and without the @ only a name is sent.",
         )

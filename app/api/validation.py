@@ -1,5 +1,6 @@
 """Pydantic's complaints, put as sentences that name the field and the fix."""
 
+import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -14,6 +15,8 @@ Document = TypeVar("Document", bound=BaseModel)
 FAULTS_SHOWN = 5
 # Listing the faults costs memory in proportion to their number.
 FAULTS_LISTED = 10_000
+# A location also names the branch of a union that was tried, which means nothing to a client.
+_UNION_BRANCH = re.compile(r"bool|int|float|str|constrained-\w+|(list|literal)\[.*")
 
 
 def validated(schema: type[Document], document: Any) -> Document:
@@ -30,10 +33,19 @@ def validated(schema: type[Document], document: Any) -> Document:
 def describe_faults(
     faults: Sequence[Mapping[str, Any]], schema: type[BaseModel] | None = None
 ) -> str:
-    sentences = [_describe(fault, schema) for fault in faults[:FAULTS_SHOWN]]
-    if len(faults) > FAULTS_SHOWN:
-        sentences.append(f"And {len(faults) - FAULTS_SHOWN} more.")
-    return " ".join(dict.fromkeys(sentences))
+    by_field: dict[str, list[Mapping[str, Any]]] = {}
+    for fault in faults:
+        steps = (str(step)[:100] for step in fault["loc"])
+        if fault["type"] != "extra_forbidden":
+            steps = (step for step in steps if not _UNION_BRANCH.fullmatch(step))
+        by_field.setdefault(".".join(steps), []).append(fault)
+    # Where one branch of a union got as far as an item, the other branches' faults are noise.
+    parents = {field.rpartition(".")[0] for field in by_field if field}
+    fields = [field for field in by_field if field not in parents]
+    sentences = [_describe(field, by_field[field], schema) for field in fields[:FAULTS_SHOWN]]
+    if len(fields) > FAULTS_SHOWN:
+        sentences.append(f"And {len(fields) - FAULTS_SHOWN} more.")
+    return " ".join(sentences)
 
 
 def known_keys_hint(key: str, known: Iterable[str]) -> str:
@@ -43,23 +55,23 @@ def known_keys_hint(key: str, known: Iterable[str]) -> str:
     return f"The keys here are: {', '.join(known)}." if known else "Leave it out."
 
 
-def _describe(fault: Mapping[str, Any], schema: type[BaseModel] | None) -> str:
-    steps = [str(step)[:100] for step in fault["loc"]]
-    # A location also names the branch of a union that was tried, which means nothing to a client.
-    field = ".".join(step for step in steps if not step.startswith(("constrained-", "list[")))
+def _describe(field: str, faults: list[Mapping[str, Any]], schema: type[BaseModel] | None) -> str:
+    fault = faults[0]
     subject = f"'{field}'" if field else "The body"
     match fault["type"]:
         case "missing":
             return f"{subject} is required."
         case "extra_forbidden":
-            hint = known_keys_hint(steps[-1], _keys_under(schema, fault["loc"][:-1]))
+            hint = known_keys_hint(str(fault["loc"][-1]), _keys_under(schema, fault["loc"][:-1]))
             return f"{subject} is not a known key. {hint}"
         case "model_type" | "model_attributes_type":
             return f"{subject} must be a JSON object, not {reprlib.repr(fault['input'])}."
         case "value_error":
             return f"{subject}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
         case _:
-            return f"{subject}: {fault['msg']}; got {reprlib.repr(fault['input'])}."
+            others = (other["msg"].removeprefix("Input should be ") for other in faults[1:])
+            wanted = ", or ".join([fault["msg"], *others])
+            return f"{subject}: {wanted}; got {reprlib.repr(fault['input'])}."
 
 
 def _keys_under(schema: type[BaseModel] | None, location: Sequence[int | str]) -> list[str]:

@@ -109,6 +109,7 @@ def test_refused_uploads_name_the_fix_and_leave_nothing(empty):
     cut_short = f'--x\r\nContent-Disposition: form-data; name="file"\r\n\r\n{CSV}'
     for parts, fix in [
         ({"content": CSV.replace("\n", ""), "headers": form}, "--data-binary"),
+        ({"files": {"file": (None, "data.csv")}}, "without the @"),
         ({"json": {"rows": []}}, "text/csv"),
         ({"files": {"data": CSV}}, "named 'file'"),
         ({"files": {"file": CSV}, "data": {"separator": ";"}}, "options in the query"),

@@ -23,6 +23,11 @@ def problem(answer):
         (b'{"dataset": "iris", "penalty": {"lamda": 1}}', "Did you mean 'lambda'?"),
         (b'{"dataset": "iris", "penalty": "lasso"}', "'penalty' must be a JSON object"),
         (b'{"dataset": "iris", "penalty": {"lambda": -1}}', "'penalty.lambda': "),
+        (b'{"dataset": "iris", "penalty": {"lambda": [1, -2]}}', "'penalty.lambda.1': "),
+        (
+            b'{"dataset": "iris", "family": "logit"}',
+            "'family': Input should be 'auto', or 'gaussian'",
+        ),
         (b'{"dataset": "iris", "penalty": {"lambda": NaN}}', "no NaN"),
         (b'{"dataset": "iris", "penalty": {"lambda": 1e999}}', "infinity"),
         (b'{"dataset": "iris", "cv": {"folds": 1%s}}' % (b"0" * 30), "'cv.folds'"),
@@ -44,6 +49,10 @@ def test_a_bad_body_is_a_422_that_names_the_cause(client, body, told):
     ("address", "status", "told"),
     [
         ("/api/v1/nothing", 404, "/docs"),
+        ("/api/v1/models/", 404, "last slash"),
+        ("/api/models", 404, "start with /api/v1/"),
+        ("/api/v1/models/example@9", 404, "run them first"),
+        ("/api/v1/models?limit=1&limit=2", 422, "more than once"),
         ("/api/v1/models/%ED%A0%80", 404, "no model"),
         ("/api/v1/models/a@" + "9" * 40, 404, "no model"),
         ("/api/v1/models/a%00", 422, "NUL"),
