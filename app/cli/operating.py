@@ -1,5 +1,6 @@
 """The commands that run the service, rather than call it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def serve(flags: Json) -> None:
     from app.cli.settings import read_settings
 
     settings = read_settings(**flags)
-    with early_children(settings) as children:
+    # Ctrl-C is the usual way to stop a server, and no error.
+    with suppress(KeyboardInterrupt), early_children(settings) as children:
         from app import server
 
         server.serve(settings, children)

@@ -81,7 +81,9 @@ def _print_columns(model: Json) -> None:
         # A category, or a column under several classes, has no single coefficient.
         weights = {} if model["family"] == "multinomial" else model["coefficients"]
         rows = [[d["name"], d["spread"], weights.get(d["name"])] for d in drivers[:LINES_SHOWN]]
-        print_table(["strongest columns", "spread of effect", "coefficient"], rows)
+        header = ["strongest columns", "spread of effect", "coefficient"]
+        width = 3 if any(row[2] is not None for row in rows) else 2
+        print_table(header[:width], [row[:width] for row in rows])
         _say_how_many_more(drivers)
     if excluded := model["excluded"]:
         say()

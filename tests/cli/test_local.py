@@ -37,3 +37,10 @@ def test_ctrl_c_cancels_the_job(launch, make_client):
         _, errors = training.communicate(timeout=60)
     assert (training.returncode, len(errors.splitlines())) == (130, 1)
     assert [job["status"] for job in client.get("/api/v1/jobs").json()["items"]] == ["cancelled"]
+
+
+def test_ctrl_c_stops_a_server_without_an_error(launch, tmp_path):
+    with launch("serve", "--port", 0, "--no-worker", "--data-dir", tmp_path) as server:
+        assert "Serving on" in server.stderr.readline()
+        server.send_signal(signal.SIGINT)
+        finish(server)
