@@ -41,7 +41,8 @@ def _regression_verdict(facts: ModelFacts, report: Report) -> str:
     if abs(gain) < 0.005:
         return f"{found} That is no better than a baseline that ignores every column."
     comparison = f"{percent(abs(gain))} {'less' if gain > 0 else 'more'} error"
-    doubt = _doubt(report, "rmse") if gain > 0 else ""
+    # Unlike the error's interval, that of R² allows for hard rows being hard for the baseline too.
+    doubt = _doubt(report, "r2") if gain > 0 else ""
     return f"{found} That is {comparison} than a baseline that ignores every column{doubt}."
 
 

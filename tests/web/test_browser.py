@@ -123,8 +123,8 @@ def test_columns_are_paged_and_found(page):
 
 
 def test_a_running_job_draws_its_loss_and_can_be_cancelled(page, client):
-    solver = {"kind": "gradient_descent", "epochs": 1_000_000, "learning_rate": 1e-4}
-    spec = {"dataset": "breast_cancer", "solver": solver, "penalty": {"kind": "ridge"}}
+    solver = {"kind": "gradient_descent", "epochs": 100}
+    spec = {"dataset": "breast_cancer", "solver": solver, "cv": {"repeats": 20}}
     job = client.post("/api/v1/jobs", json=spec).json()
     try:
         page.goto(f"/jobs/{job['id']}")

@@ -48,9 +48,8 @@ def test_the_summary_agrees_with_the_api_and_the_truth(client, models):
     gain = 1 - metrics["test"]["rmse"] / metrics["baseline"]["rmse"]
     words = words_of(html_of(client, f"/models/{models['gaussian']}"))
     assert f"That is {gain:.0%} less error than a baseline" in words
-    assert (
-        "<b>x: higher values raise the prediction $x$: higher values lower the prediction" in words
-    )
+    assert "<b>x: higher values raise the prediction" in words
+    assert "$x$: higher values lower the prediction" in words
     assert "구: 강남 gives the highest prediction" in words
     assert "<b>x: high values favour class 다" in words_of(
         html_of(client, f"/models/{models['multinomial']}")

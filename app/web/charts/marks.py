@@ -187,7 +187,7 @@ def date_axis(axes: Axes, which: Direction) -> None:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
-    axes.margins(**{which: 0})
+    axes.set(**{f"{which}margin": 0})
     _axis(axes, which).set_major_locator(locator)
     formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
     _axis(axes, which).set_major_formatter(formatter)

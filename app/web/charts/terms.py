@@ -63,7 +63,7 @@ def effect(axes: Axes, effects: Sequence[Effect], scale: str, classes: Sequence[
         level = effects[0].model_copy(update={"values": [0.0] * len(effects[0].values)})
         moved = {entry.label: entry for entry in effects}
         effects = [moved.get(name) or level.model_copy(update={"label": name}) for name in classes]
-    axis, label = effects[0].axes[0], f"Change in {marks.short(scale, 21)}"
+    axis, label = effects[0].axes[0], _change_in(scale)
     if axis.kind == "levels":
         return _level_effects(axes, effects, label)
     entries: list[marks.Entry] = []
@@ -84,7 +84,7 @@ def interaction(axes: Axes, effects: Sequence[Effect], scale: str) -> None:
     reach = np.abs(values).max() or 1.0
     x, y = _positions(axes, across, "x"), _positions(axes, down, "y")
     cells = axes.pcolormesh(x, y, values, cmap="RdBu", vmin=-reach, vmax=reach, edgecolors="face")
-    marks.colour_bar(axes, cells, f"Change in {marks.short(scale, 21)}")
+    marks.colour_bar(axes, cells, _change_in(scale))
     axes.set(xlabel=marks.short(axis_name(across), 24), ylabel=marks.short(axis_name(down), 24))
     if entry.label is not None:
         marks.note(axes, f"Class {marks.short(entry.label)}")
@@ -92,6 +92,10 @@ def interaction(axes: Axes, effects: Sequence[Effect], scale: str) -> None:
 
 def axis_name(axis: EffectAxis) -> str:
     return f"{axis.column} ({axis.part})" if axis.part else axis.column
+
+
+def _change_in(scale: str) -> str:
+    return f"Change in {marks.short(scale.removesuffix(' of the class'), 21)}"
 
 
 def _level_effects(axes: Axes, effects: Sequence[Effect], label: str) -> None:

@@ -56,7 +56,10 @@ def intercept(axes: Axes, model: StoredModel) -> None:
         axes.plot(steps, values, marker="o" if len(steps) <= 20 else "", markersize=4)
     else:
         classes = [str(label) for label in model.facts.classes or []]
-        marks.named_lines(axes, steps, values, classes, np.zeros(len(classes)))
+        # While there is a colour for each class, it has the same one as in the other charts.
+        few = len(classes) <= len(marks.PALETTE)
+        rank = np.zeros(len(classes)) if few else np.abs(values[-1])
+        marks.named_lines(axes, steps, values, classes, rank)
     axes.set_ylabel("Scaled intercept")
     _step_axis(axes, model)
 

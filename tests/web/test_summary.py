@@ -1,0 +1,41 @@
+from types import SimpleNamespace
+
+import pytest
+
+from app.schemas.prediction import Effect, EffectAxis, Effects
+from app.schemas.report import Interval, Report, Scores
+from app.web.summary import drivers, verdict
+
+FACTS = SimpleNamespace(
+    family="gaussian",
+    spec=SimpleNamespace(target="price"),
+    importance=[SimpleNamespace(name="age", spread=2), SimpleNamespace(name="unused", spread=0)],
+)
+
+
+@pytest.mark.parametrize(
+    ("rmse", "lowest_r2", "ending"),
+    [
+        (5, 0.5, "50% less error than a baseline that ignores every column."),
+        (9, -0.1, "10% less error than a baseline that ignores every column, a gap that could"),
+        (10, -0.1, "no better than a baseline"),
+        (12, -0.9, "20% more error than a baseline that ignores every column."),
+    ],
+)
+def test_the_verdict_flatters_no_model(rmse, lowest_r2, ending):
+    report = Report(
+        source="test",
+        rows=40,
+        metrics=Scores(rmse=rmse),
+        baseline=Scores(rmse=10, r2=0),
+        intervals={"r2": Interval(lower=lowest_r2, upper=0.9)},
+    )
+    assert ending in verdict(FACTS, report)
+
+
+def test_a_curve_that_turns_is_given_no_direction():
+    axis = EffectAxis(column="age", kind="number", points=[0.0, 1.0, 2.0])
+    effects = Effects(scale="price", effects=[Effect(axes=[axis], values=[-1, 2, 1])])
+    assert [driver.effect for driver in drivers(FACTS, effects)] == [
+        "its effect both rises and falls"
+    ]
