@@ -61,7 +61,10 @@ def type_columns(
             continue
         draft = drafts.pop(item.name)
         if isinstance(draft.readings, NumberReadings):
-            columns.append(_numbers(draft, draft.readings, overrides, mark))
+            in_doubt = not (options.decimal or usual) and _looks_grouped(
+                draft, draft.readings, mark
+            )
+            columns.append(_numbers(draft, draft.readings, overrides, None if in_doubt else mark))
         elif isinstance(draft.readings, DateReadings):
             columns.append(_dates(draft, draft.readings, overrides, order))
         else:
@@ -78,6 +81,18 @@ def _converted(column: Column, overrides: Overrides, mark: Mark) -> Column:
 
 def _first(draft: Draft, among: Bools) -> str:
     return shown(draft.cells.spellings[int(among.argmax())].as_py())
+
+
+def _looks_grouped(draft: Draft, readings: NumberReadings, mark: Mark | None) -> bool:
+    """293 beside 3.449 and 1.624 suggests thousands, whatever the other columns' mark."""
+    ambiguous, counts = readings.ambiguous(), draft.cells.counts()
+    as_fractions = readings.values(mark or ".")[ambiguous]
+    whole = counts[(readings.point == readings.comma) & (np.abs(readings.point) >= 10)].sum()
+    return bool(
+        len(as_fractions)
+        and np.abs(as_fractions).max() < 1000
+        and 10 * whole > counts[ambiguous].sum()
+    )
 
 
 def _numbers(

@@ -29,7 +29,7 @@ _MONTHS = {
 _SERIAL = re.compile(r"[345]\d{4}(?:[.,]\d+)?", re.ASCII)
 _SERIAL_OF_1970 = 25_569
 _DATE_NAME = re.compile(
-    r"(?i:(?<![a-z])(?<!to.)(?:date|datetime|datum|fecha)$|^date[ _]|^dte)|[a-z](?<!To)Date$"
+    r"(?i:(?<![a-z])(?<!to.)(?:date|datetime|datum|fecha)$|_at$|^date[ _]|^dte)|[a-z](?<!To)Date$"
 )
 _TIME = re.compile(
     r"(?:t|,? +(?:at )?)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?"

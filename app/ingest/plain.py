@@ -20,6 +20,8 @@ _MOST_WITNESSES = 400
 _GAP = "|".join(re.escape(token) for token in ARROW_GAPS if token.strip())
 # Codes that only look like numbers: 007, sixteen digits and more, 20240301.
 _CODE = re.compile(r"^(?:0[0-9]+|[0-9]{16,})$|\A(?:(?:(?:19|20)[0-9]{6})?\n)+\Z", re.MULTILINE)
+_GROUPED = re.compile(rf"(?:(?:-?[0-9]{{1,3}}(?:[.,][0-9]{{3}})?|{_GAP}|)\n)*+")
+_WHOLE = re.compile(r"^-?[0-9]{2,}$", re.MULTILINE)
 _DIGIT = re.compile("[0-9]")
 _UNSIGNED = re.compile(rf"(?:(?:[0-9]*+|{_GAP})\n)*+")
 
@@ -38,6 +40,10 @@ class PlainColumns:
     """None while the file leaves it open: then only whole numbers are plain."""
     proven: frozenset[Mark]
     """The mark that their first rows prove, if any."""
+
+
+def _may_be_grouped(cells: str) -> bool:
+    return bool(_GROUPED.fullmatch(cells) and _WHOLE.search(cells))
 
 
 def sample_marks(layout: Layout) -> set[Mark]:
@@ -63,6 +69,8 @@ def plain_columns(layout: Layout, decimal: Mark | None, among: Collection[int]) 
         text = "\n".join(cells) + "\n"
         if pattern.fullmatch(text) and _DIGIT.search(text):
             if mark and mark in text:
+                if layout.separator != "," and _may_be_grouped(text):
+                    continue
                 has_mark = True
             elif _CODE.search(text):
                 continue

@@ -98,7 +98,9 @@ def test_an_ambiguous_number_is_refused_unless_something_settles_it(files):
     assert files.read(text, decimal=",").values["x"] == [3750, 1200, 850]
     assert files.read(text, decimal=".").values["x"] == [3.75, 1.2, 850]
     assert files.read(text + "7;2,5\n").values["x"] == [3750, 1200, 850, 7]
-    assert files.read(text + "7;2.5\n").values["x"] == [3.75, 1.2, 850, 7]
+    assert files.read("x;y\n3.750;2.5\n1.200;1\n").values["x"] == [3.75, 1.2]
+    assert files.refusal(text + "7;2.5\n").code == "ambiguous_number"
+    assert files.read(text + "7;2.5\n", decimal=",").values["y"] == [1, 1, 1, 2.5]
     assert files.read(column(["3.750", "1,200"])).values["x"] == [3.75, 1200]
     assert files.refusal(column([*MANY, "3.750"], ";")).code == "ambiguous_number"
 

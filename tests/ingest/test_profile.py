@@ -61,6 +61,14 @@ def test_the_transform_with_the_least_skew_is_suggested(frame):
     assert profile(numbers(**frame), "d", "a").target.suggested_transform is None
 
 
+def test_a_transform_that_predicts_worse_stays_out_of_the_spec():
+    random = np.random.default_rng(0)
+    size = random.lognormal(size=300)
+    found = profile(numbers(size=size, y=size * random.uniform(0.7, 1.3, 300)), "d", "y")
+    assert found.target.suggested_transform == "log"
+    assert "target_transform" not in found.suggested_spec
+
+
 def test_categories_and_dates(files):
     random = np.random.default_rng(1)
     frame = pd.DataFrame({name: random.choice(list("pqr"), 90) for name in ("kind", "other")})

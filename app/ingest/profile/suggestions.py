@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from app.ingest.profile.correlations import MOST_LEVELS
+from app.ingest.profile.transform_trial import MOST_COLUMNS, error_ratio
 from app.ingest.values import listed, shown
 from app.schemas.profile import ColumnProfile, CorrelatedPair, Suggestion, TargetProfile
 from app.table import Column, Table
 
 _FEWEST_ROWS = 15
 _SKEWED = 1.0
+_WORTH_A_TRANSFORM = 0.95
 _NEAR_COPY = 0.999
 _RARE_CLASS = 0.1
 _MOST_NAMED = 50
@@ -52,7 +54,12 @@ def suggest(
     copies = copies[:_MOST_NAMED] if len(copies) < len(usable) else []
     left_out = [(one.name, one.left_out) for one in features if one.left_out][:_MOST_NAMED]
     left_out += [(one.name, "almost a copy of the target, so probably a leak") for one in copies]
-    suggestions = list(_for_classes(shape) if shape.classes else _for_quantity(target, shape))
+    kept = [one for one in usable if abs(one.target_correlation or 0) < _NEAR_COPY]
+    ranked = sorted(kept, key=lambda one: -abs(one.target_correlation or 0))
+    closest = [table[one.name] for one in ranked if one.type == "number"][:MOST_COLUMNS]
+    suggestions = list(
+        _for_classes(shape) if shape.classes else _for_quantity(target, shape, closest)
+    )
     if left_out:
         suggestions.append(
             Suggestion(
@@ -61,7 +68,6 @@ def suggest(
                 reason=" ".join(f"{shown(name)}: {reason}." for name, reason in left_out),
             )
         )
-    kept = [one for one in usable if abs(one.target_correlation or 0) < _NEAR_COPY]
     if codes := [one.name for one in kept if _is_code(one, table[one.name])][:_MOST_NAMED]:
         reason = f"A few whole numbers, named like codes rather than amounts: {listed(codes)}."
         suggestions.append(Suggestion(field="features.categorical", value=codes, reason=reason))
@@ -92,7 +98,9 @@ def _for_classes(shape: TargetProfile) -> Iterator[Suggestion]:
         )
 
 
-def _for_quantity(target: Column, shape: TargetProfile) -> Iterator[Suggestion]:
+def _for_quantity(
+    target: Column, shape: TargetProfile, closest: Sequence[Column]
+) -> Iterator[Suggestion]:
     values = target.values[~target.gaps()]
     zeros = np.count_nonzero(values == 0) / len(values)
     if values.min() == 0 and zeros >= 0.3 and (shape.skew or 0) > _SKEWED:
@@ -104,15 +112,22 @@ def _for_quantity(target: Column, shape: TargetProfile) -> Iterator[Suggestion]:
             f"{zeros:.0%} of the rows and never negative.",
         )
         return
-    yield Suggestion(field="family", value="gaussian", reason="The target is a quantity.")
+    function, reason = shape.suggested_transform, "The target is a quantity."
     skews = {transform.name: transform.skew or 0.0 for transform in shape.transforms}
-    if shape.suggested_transform and skews["none"] > _SKEWED:
-        yield Suggestion(
-            field="target_transform.function",
-            value=shape.suggested_transform,
-            reason=f"The target's skew is {skews['none']:.2f}; under {shape.suggested_transform} "
-            f"it is {skews[shape.suggested_transform]:.2f}.",
+    if function and skews["none"] > _SKEWED:
+        fact = (
+            f"{function} lowers the target's skew from {skews['none']:.2f} to {skews[function]:.2f}"
         )
+        ratio = error_ratio(closest, target, function)
+        if ratio < _WORTH_A_TRANSFORM:
+            yield Suggestion(
+                field="target_transform.function",
+                value=function,
+                reason=f"{fact}, and a trial model's squared error by {1 - ratio:.0%}.",
+            )
+        else:
+            reason += f" It stays raw: {fact}, but a trial model predicted no better with it."
+    yield Suggestion(field="family", value="gaussian", reason=reason)
 
 
 def _is_code(summary: ColumnProfile, column: Column) -> bool:

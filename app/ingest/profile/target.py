@@ -1,15 +1,16 @@
 """The target's classes, or its shape raw and under each transform."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from app.arrays import Floats
 from app.features.missing_tokens import has_target
+from app.features.target_transform import transformed
 from app.ingest.profile.correlations import MOST_LEVELS
 from app.ingest.profile.summaries import defined, histogram, moments
 from app.schemas.profile import LevelCount, TargetProfile, TargetShape
+from app.schemas.spec import TransformName
 from app.table import GAP_CODE, Column
 
 
@@ -39,12 +40,9 @@ def describe_target(column: Column) -> TargetProfile:
 
     shapes = [_shape("none", ordered)]
     # log1p is for a target with zeros: beside log it would make the choice depend on the unit.
-    transforms: list[tuple[Literal["sqrt", "log", "log1p"], Callable[[Floats], Floats], bool]] = [
-        ("sqrt", np.sqrt, ordered[0] >= 0),
-        ("log", np.log, ordered[0] > 0),
-        ("log1p", np.log1p, ordered[0] == 0),
-    ]
-    shapes += [_shape(name, function(ordered)) for name, function, fits in transforms if fits]
+    low = ordered[0]
+    allowed: dict[TransformName, bool] = {"sqrt": low >= 0, "log": low > 0, "log1p": low == 0}
+    shapes += [_shape(name, transformed(name, ordered)) for name in allowed if allowed[name]]
     best = min(shapes, key=lambda shape: np.inf if shape.skew is None else abs(shape.skew))
     return TargetProfile(
         name=column.name,
