@@ -94,6 +94,8 @@ class Bend(NamedTuple):
 
     def values(self, table: Table, rows: Ints) -> Floats:
         x = np.clip(table[self.column].values[rows], self.knots[0], self.knots[-1])
+        if self.pieces.shape == (1, 2):
+            return np.asarray(self.pieces[0, 0] + self.pieces[0, 1] * (x - self.knots[0]))
         piece = np.searchsorted(self.knots[1:-1], x, side="right")
         values: Floats = np.polynomial.polynomial.polyval(
             x - self.knots[piece], self.pieces.T[:, piece], tensor=False
@@ -106,22 +108,21 @@ class Bend(NamedTuple):
 
 
 class Level(NamedTuple):
-    """1 for the rows of one level."""
+    """1 for the rows of one level, less `centre`."""
 
     coding: Coding
     level: int
+    centre: float = 0.0
 
     @property
     def column(self) -> str:
         return self.coding.column
 
     def values(self, table: Table, rows: Ints) -> Floats:
-        return np.asarray(self.coding.codes == self.level, float)
+        return np.asarray((self.coding.codes == self.level) - self.centre, float)
 
     def factor(self) -> Lookup:
-        return self.coding.lookup(
-            np.asarray(np.arange(len(self.coding.counts)) == self.level, float)
-        )
+        return self.coding.lookup((np.arange(len(self.coding.counts)) == self.level) - self.centre)
 
 
 class Gap(NamedTuple):

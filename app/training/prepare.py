@@ -7,7 +7,7 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.features import filters
 from app.features.base_design import base_design
-from app.features.scaling import Features, scaled_features
+from app.features.scaling import NO_TERM, Features, scaled_features
 from app.features.target_transform import transformed
 from app.features.terms import Source, Term
 from app.glm.families import family_named
@@ -54,7 +54,10 @@ class Layout:
         return ordered
 
 
-def prepare(layout: Layout, terms: list[Term], threads: Threads) -> Features:
+def prepare(
+    layout: Layout, terms: list[Term], threads: Threads, allowed: Bools | None = None
+) -> Features:
+    """`allowed` is (folds, terms), if not every fold may use every term."""
     plan, source, spec = layout.plan, layout.source, layout.plan.spec
     base = base_design(source, terms, layout.bounds, threads)
     transform = spec.target_transform
@@ -68,6 +71,9 @@ def prepare(layout: Layout, terms: list[Term], threads: Threads) -> Features:
         threads,
     )
     features, wanted = scaled_features(source, base, sample, layout.trains_on), spec.features
+    if allowed is not None:
+        withheld = ~allowed[:, features.term] & (features.term != NO_TERM)
+        features = features.dropping(withheld, "Screening found no use for it.")
     if wanted.min_target_correlation is not None:
         found = filters.target_correlations(features, layout.target, plan.classes is not None)
         features = filters.without_weak(features, found, wanted.min_target_correlation, wanted.keep)

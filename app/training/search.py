@@ -7,6 +7,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import FitFailed
+from app.features.expansion import Expansion, Offer, within_range
 from app.features.scaling import Features
 from app.features.terms import terms_of
 from app.glm.grid import Grid, automatic_grid
@@ -23,6 +24,9 @@ from app.training.prepare import Layout, prepare
 from app.training.validation import Curve, validate
 
 ALIASED = "It repeats what other columns hold, so its weight can't be told from theirs."
+_MIX = 0.1
+# Terms that `expand: auto` may add as curves, and as many again as products.
+_ROOM = 700
 _STRETCH = 20
 _SWEEPS = 20_000
 _SHARE_OF_JOB = 0.9
@@ -46,6 +50,17 @@ class Trial:
         """(folds, outputs, features) at one lambda."""
         every = np.arange(self.features.problem.n_features)
         return self.solutions.at(slice(place, place + 1)).spread_over(every)[:, 0]
+
+    def effect_sizes(self) -> dict[str, Floats]:
+        """By feature: how much it moves the linear predictor in each fold's best model."""
+        sizes = np.abs(self.weights(self.curve.best)).max(axis=1) * self.features.problem.spread
+        return dict(zip(self.features.names, sizes.T, strict=True))
+
+    def slopes(self) -> Floats:
+        """(folds, outputs, rows): what each fold's best model leaves unexplained."""
+        problem = self.features.problem
+        eta = problem.eta(problem.to_base(self.weights(self.curve.best), problem.all_folds))
+        return np.nan_to_num(problem.sample.family.slope(problem.sample.y, eta))
 
 
 def schedule_of(spec: Spec) -> Schedule:
@@ -71,10 +86,10 @@ def _mixes(spec: Spec, problem: Problem) -> list[float]:
     fixed = {"lasso": 1.0, "ridge": 0.0}.get(spec.penalty.kind, spec.penalty.l1_ratio)
     if fixed is not None or _is_unpenalised(spec):
         return [1.0 if fixed is None else fixed]
-    # Under squared loss the L1 term carries the target's unit and the ridge term doesn't, so an
-    # even mix is even only once the target is standardised.
+    # Under squared loss the L1 term carries the target's unit and the ridge term doesn't, so the
+    # mix is stated for the standardised target.
     unit = problem.sample.slope_size if problem.sample.family.is_quadratic else 1.0
-    return [1.0, unit / (1 + unit), 0.0]
+    return [_MIX * unit / (_MIX * unit + 1 - _MIX), 1.0, 0.0]
 
 
 def _solver(spec: Spec, problem: Problem, l1_ratio: float) -> PathSolver:
@@ -128,7 +143,10 @@ class Search:
 
     def _trials(self, layout: Layout, grids: Iterator[Grid] | None) -> list[Trial]:
         spec = self.spec
-        features, least_squares = prepare(layout, terms_of(layout.source), self.threads), None
+        terms, expands = terms_of(layout.source), spec.features.expand == "auto"
+        if expands:
+            terms = within_range(layout.source, terms)
+        features, least_squares = prepare(layout, terms, self.threads), None
         if _is_unpenalised(spec) and spec.solver.kind != "gradient_descent":
             least_squares = LeastSquares(features.problem)
             if len(least_squares.aliased):
@@ -136,7 +154,7 @@ class Search:
                 aliased[:, least_squares.aliased] = True
                 features = features.dropping(aliased, ALIASED)
         mixes = _mixes(spec, features.problem)
-        self.paths = len(mixes) * max(len(self.plan.folds), 1)
+        self.paths = (len(mixes) + 2 * expands) * max(len(self.plan.folds), 1)
         # Gradient descent at a given rate would diverge under a much stronger ridge term.
         largest_ridge = 0.25 / spec.solver.learning_rate if spec.solver.learning_rate else np.inf
 
@@ -147,7 +165,32 @@ class Search:
             walked = self._walk(layout, problem, l1_ratio, grid)
             return Trial(layout, features, expansion, l1_ratio, *walked, least_squares)
 
-        return [trial("none", features, l1_ratio) for l1_ratio in mixes]
+        trials = [trial("none", features, l1_ratio) for l1_ratio in mixes]
+        if not expands:
+            return trials
+        problem, sample = features.problem, features.problem.sample
+        # Other losses need many Hessians where squared loss needs one.
+        room = min(
+            _ROOM if sample.family.is_quadratic else _ROOM // 4 // sample.outputs**0.5,
+            5e7 / len(sample.y),
+        )
+        shares = problem.row_shares(problem.all_folds)
+        expansion = Expansion(
+            layout.source, features.base.terms, shares, sample.null_slope, int(room)
+        )
+
+        def add(name: str, offer: Offer) -> None:
+            trials.append(
+                trial(name, prepare(layout, offer.terms, self.threads, offer.folds), mixes[0])
+            )
+
+        curves = expansion.with_curves(trials[0].slopes())
+        add("curves", curves)
+        add(
+            "interactions",
+            expansion.with_products(curves, trials[-1].slopes(), trials[0].effect_sizes()),
+        )
+        return trials
 
     def run(self) -> list[Trial]:
         """Over repeats, curves are averaged; the solutions are those of the first."""
@@ -162,27 +205,26 @@ class Search:
                 found.append(again.curve)
         if len(plan.folds) < 2:
             return trials
-        return [
-            replace(
-                trial,
-                curve=Curve(
-                    np.mean([curve.loss for curve in found], axis=0),
-                    np.mean([curve.standard_error for curve in found], axis=0),
-                ),
-            )
-            for trial, found in zip(trials, curves, strict=True)
-        ]
+        return [replace(t, curve=Curve.average(c)) for t, c in zip(trials, curves, strict=True)]
+
+
+def _best(trials: list[Trial]) -> Trial:
+    """The first, unless others are clearly better. The folds' noise shouldn't decide."""
+    clear = [trial for trial in trials[1:] if trial.curve.clearly_beats(trials[0].curve)]
+    return min(clear, key=lambda trial: trial.curve.loss.min(), default=trials[0])
 
 
 def choose(trials: list[Trial], spec: Spec) -> tuple[Trial, int]:
-    """The trial with the best score, of equal ones the first, and the place of its lambda."""
-    losses = np.array([trial.curve.loss.min() for trial in trials])
-    least = losses.min()
-    if least == np.inf and (len(trials) > 1 or len(trials[0].grid.lambdas) > 1):
+    """The trial to refit, and the place of its lambda."""
+    expansions = dict.fromkeys(trial.expansion for trial in trials)
+    finalists = [_best([t for t in trials if t.expansion == name]) for name in expansions]
+    trial = min(finalists[1:] or finalists, key=lambda trial: trial.curve.loss.min())
+    # Straight lines follow outliers, so they win over tamed curves only if they are clearly better.
+    trial = _best([trial, finalists[0]])
+    if trial.curve.loss.min() == np.inf and (len(trials) > 1 or len(trial.grid.lambdas) > 1):
         raise FitFailed(
             "no_score",
             f"No fold has a finite {spec.cv.metric}, so no lambda can be chosen. Use another "
             "cv.metric or fewer cv.folds, or leave out columns with extreme values.",
         )
-    trial = trials[int((losses <= least + 1e-9 * abs(least)).argmax())]
     return trial, trial.curve.within_one_error if spec.cv.rule == "1se" else trial.curve.best

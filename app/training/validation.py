@@ -80,6 +80,9 @@ class Curve:
 
     loss: Floats
     standard_error: Floats
+    by_fold: Floats
+    shares: Floats
+    """Each fold's part in the mean."""
 
     @classmethod
     def of(cls, losses: Floats, sizes: Floats) -> "Curve":
@@ -88,7 +91,25 @@ class Curve:
         losses, shares = losses[defined], sizes[defined] / sizes[defined].sum()
         mean = shares @ losses if defined.any() else np.full(losses.shape[1], np.nan)
         error = np.sqrt(shares @ np.square(losses - mean) / (len(losses) - 1))
-        return cls(np.where(np.isnan(mean), np.inf, mean), error)
+        return cls(np.where(np.isnan(mean), np.inf, mean), error, losses, shares)
+
+    @classmethod
+    def average(cls, repeats: list["Curve"]) -> "Curve":
+        return cls(
+            np.mean([curve.loss for curve in repeats], axis=0),
+            np.mean([curve.standard_error for curve in repeats], axis=0),
+            np.vstack([curve.by_fold for curve in repeats]),
+            np.hstack([curve.shares for curve in repeats]) / len(repeats),
+        )
+
+    def clearly_beats(self, other: "Curve") -> bool:
+        """Whether its best loss is lower by over one standard error of the folds' differences."""
+        gain = other.loss[other.best] - self.loss[self.best]
+        if not np.isfinite(gain):
+            return bool(gain > 0)
+        gains = other.by_fold[:, other.best] - self.by_fold[:, self.best]
+        error = np.sqrt(self.shares @ np.square(gains - gain) / max(len(gains) - 1, 1))
+        return bool(gain > max(error, 1e-6 * abs(self.loss[self.best])))
 
     @property
     def best(self) -> int:
