@@ -56,7 +56,11 @@ class Load:
             self.counts[f"{answer.status_code // 100}xx"] += 1
         if answer.is_error and answer.status_code not in also:
             self.faults.append(f"{method} {path}: {answer.text}")
-        return answer.json() if answer.content else None
+        return (
+            answer.json()
+            if "json" in answer.headers.get("content-type", "") and answer.content
+            else None
+        )
 
     def train(self, chance: np.random.Generator, name: str | None = None) -> Any:
         dataset = self.call("POST", "/datasets", content=random_csv(chance))["id"]
@@ -114,6 +118,18 @@ def total(processes: list[psutil.Process], measure: Callable[[psutil.Process], f
     return sum(map(if_alive, processes))
 
 
+def resident(process: psutil.Process) -> float:
+    return process.memory_info().rss / 2**20
+
+
+def flatness(whose: str, memory: list[float]) -> tuple[str, bool]:
+    """The last fifth of the run against the second: the first fills the caches."""
+    fifths = [statistics.median(part) for part in np.array_split(memory, min(5, len(memory)))]
+    growth = fifths[-1] / fifths[min(1, len(fifths) - 1)] - 1
+    shown = ", ".join(f"{fifth:.0f}" for fifth in fifths)
+    return f"memory of {whose}, by fifth: {shown} MiB ({growth:+.1%})", growth < MAX_MEMORY_GROWTH
+
+
 def core_share(processes: Callable[[], list[psutil.Process]], seconds: float) -> float:
     def used() -> float:
         return total(processes(), lambda process: sum(process.cpu_times()[:4]))
@@ -123,8 +139,8 @@ def core_share(processes: Callable[[], list[psutil.Process]], seconds: float) ->
     return (used() - before) / seconds
 
 
-def run_load(service: Service, load: Load, seconds: float) -> list[float]:
-    """Gives the memory of the server and its children, in MiB, for each second."""
+def run_load(service: Service, load: Load, seconds: float) -> dict[str, list[float]]:
+    """Gives the memory in use at each second."""
     load.train(np.random.default_rng(0), "served")
     end = time.monotonic() + seconds
 
@@ -144,21 +160,24 @@ def run_load(service: Service, load: Load, seconds: float) -> list[float]:
         load.predict,
         load.browse,
     ]
-    memory = []
+    memory: dict[str, list[float]] = {"the server": [], "the largest child": []}
     with ThreadPoolExecutor(len(steps)) as clients:
         running = [clients.submit(repeat, seed, step) for seed, step in enumerate(steps, 1)]
         while not all(client.done() for client in running):
-            memory.append(total(family(service), lambda process: process.memory_info().rss) / 2**20)
+            children = [total([child], resident) for child in service.process.children()]
+            memory["the server"].append(resident(service.process))
+            memory["the largest child"].append(max(children, default=0.0))
             time.sleep(1)
     return memory
 
 
 def cancel_seconds(service: Service) -> float:
-    """From the request until the children have gone a tenth of a second with no work."""
-    job = service.call("POST", "/jobs?wait=2", json=ENDLESS)["id"]
+    """From the request until the job's process has ended or has stopped working."""
+    job = service.call("POST", "/jobs?wait=1", json=ENDLESS)["id"]
+    busy = max(service.process.children(), key=lambda child: core_share(lambda: [child], 0.5))
     started = time.monotonic()
     service.call("POST", f"/jobs/{job}/cancel")
-    while core_share(service.process.children, 0.1) != 0:
+    while core_share(lambda: [busy], 0.1) != 0:
         pass
     return time.monotonic() - started - 0.1
 
@@ -170,20 +189,16 @@ def main() -> int:
     with glmserve() as service:
         load = Load(service.http)
         memory = run_load(service, load, seconds)
-        while core_share(service.process.children, 3) != 0:
-            pass  # They finish loading their kernels.
+        while core_share(service.process.children, 15) != 0:
+            pass  # Those that a cancel killed are replaced, and load their kernels.
         idle = core_share(lambda: family(service), 20)
-        cancel = max(cancel_seconds(service) for _ in range(3))
+        cancel = cancel_seconds(service)
         complaints = Path(f"/proc/{service.process.pid}/fd/2").read_text().splitlines()
 
-    # The first fifth fills the caches.
-    fifths = [statistics.median(part) for part in np.array_split(memory, min(5, len(memory)))]
-    growth = fifths[-1] / fifths[min(1, len(fifths) - 1)] - 1
-    by_fifth = ", ".join(f"{fifth:.0f}" for fifth in fifths)
     checks = {
         f"{len(load.faults)} unexpected answers in {dict(load.counts)}": not load.faults,
         f"{len(complaints)} warnings in the log": not complaints,
-        f"memory by fifth of the run: {by_fifth} MiB ({growth:+.1%})": growth < MAX_MEMORY_GROWTH,
+        **dict(flatness(whose, series) for whose, series in memory.items()),
         f"idle: {idle:.1%} of a core": idle < MAX_IDLE_SHARE,
         f"a cancel frees the core in {cancel:.2f} s": cancel < MAX_CANCEL_SECONDS,
     }

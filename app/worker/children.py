@@ -16,6 +16,8 @@ from app.settings import Settings
 from app.worker.messages import Word
 
 TICK_SECONDS = 0.05
+# Whoever cancels a job wants its core back, so a killed child isn't replaced at once.
+REPLACE_AFTER_SECONDS = 10.0
 
 
 class ChildDied(Exception):
@@ -112,6 +114,7 @@ class ChildPool:
         self._busy: set[Child] = set()
         self._is_closed = False
         self._start_failed = False
+        self._replace_from = 0.0
 
     @contextmanager
     def borrow(self) -> Iterator[Child]:
@@ -129,6 +132,7 @@ class ChildPool:
                 self._busy.remove(child)
                 self._start_failed = not child.is_ready
                 if self._is_closed or not child.is_alive:
+                    self._replace_from = time.monotonic() + REPLACE_AFTER_SECONDS
                     child.close()
                 else:
                     self._idle.append(child)
@@ -137,7 +141,7 @@ class ChildPool:
     def top_up(self) -> None:
         """Starts one child, if one is missing and none is busy or still warming up."""
         with self._changed:
-            if self._is_closed:
+            if self._is_closed or time.monotonic() < self._replace_from:
                 return
             self._check_idle()
             is_quiet = not self._busy and all(child.is_warm for child in self._idle)

@@ -10,7 +10,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.operations.processes import ENDLESS, QUICK, eventually, is_gone
+from tests.operations.processes import ENDLESS, QUICK, eventually, is_gone, numbers_csv
 
 pytestmark = pytest.mark.faults
 
@@ -44,6 +44,22 @@ def test_a_job_outlives_its_child(deploy):
     server = deploy.server().ready()
     job, child = server.hold(QUICK)
     child.kill()
+    server.model_of(job)
+
+
+def test_a_job_waits_for_a_table_that_cannot_be_read(deploy):
+    server = deploy.server().ready()
+    dataset = server.post("/datasets", content=numbers_csv(100))["id"]
+    job, child = server.hold({"dataset": dataset, "target": "y"})
+    table = deploy.settings["data_dir"] / f"tables/{dataset}.arrow"
+    aside = table.rename(table.with_suffix(".aside"))
+    table.mkdir()
+    child.resume()
+    eventually(lambda: server.get(f"/jobs/{job}")["stage"] == "waiting for storage", "the wait")
+    child.suspend()
+    table.rmdir()
+    aside.rename(table)
+    child.resume()
     server.model_of(job)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from app.api.bodies import FORM_BYTES, MAX_JSON_CONTAINERS
 from app.api.jobs import MAX_WAIT_SECONDS
 from app.ingest.lines import MAX_ROW_BYTES
 from app.prediction.validation import MAX_TERMS
@@ -35,6 +36,8 @@ def test_the_fixed_limits_are_listed():
         "Repeats of the folds": spec.MAX_REPEATS,
         "Classes of a target": MAX_CLASSES,
         "Bytes in a line of a file": MAX_ROW_BYTES,
+        "Bytes of a spec, options or a form": FORM_BYTES,
+        "Arrays and objects in a JSON body": MAX_JSON_CONTAINERS,
         "Cells in a page of rows": MAX_PAGE_CELLS,
         "Terms of an imported model": MAX_TERMS,
         "Seconds of `wait`": MAX_WAIT_SECONDS,
