@@ -10,7 +10,7 @@ from app.features.parts import Number
 from app.features.terms import Indicators, Numeric, Source, Term
 from app.glm.design import Design
 from app.glm.kernels.rows import GAP_WEIGHT, SQUARES, centre_and_summarise
-from app.glm.problem import is_wide
+from app.glm.shape import is_wide
 from app.glm.threads import Threads
 
 # Numbers gathered at a time, so that they are still in the cache when they are summarised.

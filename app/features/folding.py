@@ -1,4 +1,4 @@
-"""Fold a model's weights back through its features: one weight a term, in the columns' own units."""
+"""Fold a model's weights back through its features: one a term, in the columns' own units."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -55,7 +55,7 @@ class Folding:
         return {column: reasons.get(column, "It gave the model no feature.") for column in unused}
 
     def base_weights(self, weights: Floats, folds: Ints | None = None) -> Floats:
-        """Of the last fold's weights (..., features), or of several folds' (folds, ..., features)."""
+        """Of the last fold's weights (..., features), or of some folds' (folds, ..., features)."""
         problem = self.features.problem
         if folds is None:
             return np.asarray(problem.to_base(weights[None], problem.all_folds[-1:])[0])

@@ -139,7 +139,10 @@ def _interaction(source: Source, names: list[str]) -> list[Term]:
         joint = first.codes.astype(np.int64) * len(second.counts) + second.codes
         wanted = np.isin(first.codes, _common_levels(source, first))
         wanted &= np.isin(second.codes, _common_levels(source, second))
-        pairs, counts = np.unique(joint[wanted], return_counts=True)
+        pairs, place = np.unique(joint[wanted], return_inverse=True)
+        counts = np.bincount(
+            place, None if source.weights is None else np.maximum(source.weights, 1)[wanted]
+        )
         codes = np.where(wanted, np.searchsorted(pairs, joint), -1).astype(np.int32)
         listed = np.column_stack(np.divmod(pairs, len(second.counts)))
         return [Indicators(codings, codes, listed, counts.astype(float))]
@@ -179,3 +182,14 @@ def terms_of(source: Source) -> list[Term]:
     for pair in wanted.interactions:
         terms += _interaction(source, pair)
     return [term for term in terms if isinstance(term, Numeric) or len(term.listed)]
+
+
+def count_columns(source: Source) -> tuple[int, int]:
+    """The dense and the indicator columns of the base design, near enough."""
+    dense = indicators = 0
+    for term in terms_of(source):
+        if isinstance(term, Numeric):
+            dense += 1
+        else:
+            indicators += int(term.slots.max()) + 1
+    return dense, indicators

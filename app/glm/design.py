@@ -7,7 +7,6 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.kernels import rows as kernels
-from app.glm.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -67,24 +66,11 @@ class Design:
             kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
 
     @cached_property
-    def _single_precision(self) -> tuple[Floats, Floats]:
-        sizes = np.sqrt(np.einsum("ij,ij->i", self.dense, self.dense)) + 1e-300
+    def single_precision(self) -> tuple[Floats, Floats]:
+        """The dense columns, each divided by its size, and those sizes."""
+        sizes = np.sqrt(np.einsum("ij,ij->i", self.dense, self.dense) / self.n_rows) + 1e-300
         rounded = np.empty(self.dense.shape, np.float32)
         return np.multiply(self.dense, 1 / sizes[:, None], out=rounded), sizes
-
-    def rough_products(self, values: Floats, threads: Threads) -> Floats:
-        """values @ Z to about six digits, at twice the speed. For a design without indicators."""
-        rounded, sizes = self._single_precision
-        unit = np.abs(values).max() + 1e-300
-        scaled = (values / unit).astype(np.float32)
-        out = np.empty((len(values), self.width))
-
-        def fill(part: slice) -> None:
-            np.multiply(scaled @ rounded[part].T, unit * sizes[part], out=out[:, part])
-
-        work = len(values) * rounded.size / 10
-        threads.map(fill, threads.shares(self.width, work), work)
-        return out
 
     def moments(self, rows: slice, weights: Floats | None) -> Floats:
         """ZᵀWZ over some rows. `weights` is for all rows, and has one sign."""
@@ -113,6 +99,19 @@ class Design:
         total: Floats = pairs + pairs.T
         total[:count, :count] = among_dense
         return total
+
+    def many_moments(self, rows: slice, weights: Floats) -> Floats:
+        """`moments` under each of several sets of weights."""
+        if len(weights) == 1 or self.width > min(6 * len(weights), 4 * self.entries_per_row):
+            return np.array([self.moments(rows, one) for one in weights])
+        left, right = np.tril_indices(self.width)
+        sums = np.zeros((len(weights), len(left)))
+        for block in self.blocks(max(64, 2**17 // len(left)), rows):
+            values = self.dense_block(block)
+            sums += weights[:, block] @ (values[left] * values[right]).T
+        out = np.empty((len(weights), self.width, self.width))
+        out[:, left, right] = out[:, right, left] = sums
+        return out
 
     def dense_block(self, rows: slice) -> Floats:
         """All columns of a few rows: (width, rows)."""

@@ -92,10 +92,10 @@ class Binomial(Family):
         return loss
 
     def slope(self, y: Floats, eta: Floats) -> Floats:
-        odds = _exp(eta, out=eta)
-        odds /= odds + 1
-        odds -= y
-        return odds
+        with np.errstate(over="ignore"):
+            against = np.exp(eta, out=eta)
+        against += 1
+        return np.subtract(1 - y, np.reciprocal(against, out=against), out=against)
 
     def information(self, eta: Floats) -> Floats:
         odds = np.exp(-np.abs(eta))

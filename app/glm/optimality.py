@@ -4,8 +4,9 @@ import numpy as np
 from scipy import linalg
 
 from app.arrays import Floats, Ints
+from app.glm.kernels.maps import feature_moments
 from app.glm.problem import Problem
-from app.glm.solvers.tall import base_hessian, write_hessian
+from app.glm.solvers.tall import base_hessian
 
 KKT_TOLERANCE = 1e-6
 
@@ -38,9 +39,8 @@ def hessian(problem: Problem, by_row: Floats) -> Floats:
     """The last fold's, given each row's curvature (outputs, outputs, rows)."""
     last = problem.n_folds - 1
     out = np.empty((len(by_row) * problem.n_features,) * 2)
-    write_hessian(
-        problem, last, base_hessian(problem, by_row * problem.row_shares(np.array([last]))), out
-    )
+    base = base_hessian(problem, by_row * problem.row_shares(np.array([last])))
+    feature_moments(problem.maps, last, base, 1.0, out)
     return out
 
 

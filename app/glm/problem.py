@@ -20,15 +20,10 @@ from app.glm.kernels.active_set import Terms
 from app.glm.kernels.maps import Maps
 from app.glm.kernels.rows import weigh_rows
 from app.glm.sample import Sample
+from app.glm.shape import is_wide
 
 # Numbers in a block of linear predictors: it should stay in the cache.
-_BLOCK = 24_000
-_SMALL_WIDTH = 250
-
-
-def is_wide(rows: int, width: int) -> bool:
-    """Whether products with the rows are cheaper than a matrix of moments."""
-    return width > max(1.2 * rows, _SMALL_WIDTH)
+_BLOCK = 16_000
 
 
 def keep_features(maps: Maps, kept: Ints) -> Maps:
@@ -173,7 +168,9 @@ class Problem:
             rooted *= np.sqrt(self.row_shares(np.array([fold])))
             return np.matmul(rooted, rooted.T, out=out)
         moments = self.sample.moments_of(self.trains_on[fold])
-        kernels.feature_moments(self.maps, fold % self.n_folds, moments, shares.max(), out, 0, 0)
+        kernels.feature_moments(
+            self.maps, fold % self.n_folds, moments[None, None], shares.max(), out
+        )
         return out
 
     @cached_property

@@ -48,6 +48,11 @@ class Sample:
         return self.null_intercept[:, None] + shift
 
     @cached_property
+    def null_deviance(self) -> float:
+        deviances = self.family.deviance(self.y, self.null_eta)
+        return float(deviances @ self.row_weights / self.segment_weights.sum())
+
+    @cached_property
     def null_slope(self) -> Floats:
         return self.family.slope(self.y, self.null_eta.copy())
 

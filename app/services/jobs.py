@@ -12,6 +12,7 @@ from app.schemas.spec import Spec
 from app.settings import Limits
 from app.store.store import Store
 from app.training.plan import make_plan
+from app.training.size import refuse_if_too_large
 
 # How soon a change that another process made is seen. Changes made here are seen at once.
 POLL_SECONDS = 0.2
@@ -44,10 +45,10 @@ class Jobs:
 
     def _add(self, spec: Spec, idempotency_key: str | None) -> Job:
         built_in = spec.dataset in BUILT_IN_NAMES
-        if built_in:
-            make_plan(load_built_in(spec.dataset)[0], spec)
-        else:
-            make_plan(self._store.datasets.table(spec.dataset), spec)
+        table = (
+            load_built_in(spec.dataset)[0] if built_in else self._store.datasets.table(spec.dataset)
+        )
+        refuse_if_too_large(make_plan(table, spec))
         return self._store.jobs.add(
             spec,
             built_in=built_in,

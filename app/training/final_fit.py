@@ -16,35 +16,10 @@ from app.schemas.job import Progress
 from app.schemas.spec import MAX_EPOCHS
 from app.training.refusals import listed
 from app.training.search import Trial, schedule_of
+from app.training.trace import Trace
 
-HISTORY_WEIGHTS = 2_000_000
-HISTORY_ENTRIES = 20_001
 # Left to converge, gradient descent gives up after this much arithmetic: a minute or so.
 _DESCENT_BUDGET = 2e11
-
-
-class Trace:
-    """Evenly spaced steps within the history's budget, and always the first and the last."""
-
-    def __init__(self, start: Floats, expected: int = 0) -> None:
-        self.room = max(2, min(HISTORY_ENTRIES, HISTORY_WEIGHTS // start.size) - 1)
-        self.stride = max(1, -(-expected // self.room))
-        self.count, self.last = 0, start
-        self.kept = [start[None]]
-
-    def add(self, weights: Floats, stride: int = 1) -> None:
-        """Weights (entries, ...) that lie `stride` steps apart."""
-        steps = self.count + stride * np.arange(1, len(weights) + 1)
-        self.kept.append(weights if stride == self.stride else weights[steps % self.stride == 0])
-        self.count, self.last = int(steps[-1]), weights[-1]
-        while -(-self.count // self.stride) > self.room:
-            self.kept, self.stride = [np.concatenate(self.kept)[::2]], 2 * self.stride
-
-    def entries(self) -> tuple[Ints, Floats]:
-        steps, parts = np.arange(0, self.count + 1, self.stride), self.kept
-        if steps[-1] < self.count:
-            steps, parts = np.append(steps, self.count), [*parts, self.last[None]]
-        return steps, np.concatenate(parts)
 
 
 @dataclass(frozen=True)
@@ -83,8 +58,7 @@ def _descend(
                 if kkt_residual(problem, trace.last, strength, trial.l1_ratio) < KKT_TOLERANCE / 2:
                     break
                 epochs = min(epochs, 20 + trace.count // 4)
-            stride = min(trace.stride - trace.count % trace.stride, limit - trace.count)
-            entries = max(1, epochs // stride) if stride == trace.stride else 1
+            entries, stride = trace.next_steps(min(max(epochs, trace.stride), limit - trace.count))
             trace.add(descent.centred(descent.step(entries, stride))[0, :, 0], stride)
             earlier, objective = objective, descent.objective()
             if not descended(np.array([earlier, objective])):

@@ -48,7 +48,8 @@ def train(
         if not np.isfinite(fit.objective).all():
             raise FitFailed(
                 "number_too_large",
-                f"The fit overflowed. Use a larger unit for {plan.target!r}, or for the weights or offsets.",
+                f"The fit overflowed. Use a larger unit for {plan.target!r}, or check the weights, "
+                "offsets and bounds.",
             )
 
         on_progress(Progress(stage="evaluation", progress=0.98))

@@ -92,9 +92,11 @@ def _mixes(spec: Spec, problem: Problem) -> list[float]:
     return [_MIX * unit / (_MIX * unit + 1 - _MIX), 1.0, 0.0]
 
 
-def _solver(spec: Spec, problem: Problem, l1_ratio: float) -> PathSolver:
+def _solver(
+    spec: Spec, problem: Problem, l1_ratio: float, on_share: Callable[[float], None]
+) -> PathSolver:
     if spec.solver.epochs is not None:
-        return FixedEpochs(problem, l1_ratio, schedule_of(spec))
+        return FixedEpochs(problem, l1_ratio, schedule_of(spec), on_share)
     # Gradient descent that runs to convergence ends where an exact method does.
     sweeps = _SWEEPS if spec.solver.kind == "coordinate_descent" else 0
     return exact_solver(problem, l1_ratio, Options(sweeps=sweeps))
@@ -108,8 +110,7 @@ class Search:
         self.paths_done, self.paths = 0, 1
         self.best_loss = np.inf
 
-    def _report(self, share_of_path: float, curve: Curve) -> None:
-        self.best_loss = min(self.best_loss, float(curve.loss.min()))
+    def _report(self, share_of_path: float) -> None:
         done = min((self.paths_done + min(share_of_path, 1)) / self.paths, 1)
         score = loss_sign(self.spec) * self.best_loss if np.isfinite(self.best_loss) else None
         self.on_progress(
@@ -119,7 +120,10 @@ class Search:
     def _walk(
         self, layout: Layout, problem: Problem, l1_ratio: float, grid: Grid
     ) -> tuple[Grid, Solutions, Curve]:
-        solver, sample = _solver(self.spec, problem, l1_ratio), problem.sample
+        def on_share(share: float) -> None:
+            self._report((done + share * len(lambdas)) / grid.planned)
+
+        solver, sample = _solver(self.spec, problem, l1_ratio, on_share), problem.sample
         sizes = sample.segment_weights[layout.validates_on]
         small = problem.n_features < 150 and sample.family.is_quadratic
         quick = small or (not grid.is_automatic and len(sample.y) * problem.n_features < 1e5)
@@ -133,7 +137,8 @@ class Search:
             scores.append(validate(layout, problem, parts[-1]))
             done += len(lambdas)
             curve = Curve.of(loss_sign(self.spec) * np.hstack(scores), sizes)
-            self._report(done / grid.planned, curve)
+            self.best_loss = min(self.best_loss, float(curve.loss.min()))
+            self._report(done / grid.planned)
             at_edge = curve.best == done - 1
             if done == len(grid.lambdas) or (
                 grid.is_automatic and (curve.has_turned or (done >= grid.planned and not at_edge))

@@ -8,12 +8,12 @@ lambda; a few more solves make up for it until a new factor is cheaper.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from app.arrays import Floats, Ints
 from app.glm.kernels import cholesky
 from app.glm.kernels.compiler import subroutine
 from app.glm.kernels.curvature import Curvature, multiply, write_columns
+from app.glm.kernels.vectors import dot
+from app.glm.kernels.workspace import Workspace
 
 SOLVED, UNSOLVED, TOO_MANY = range(3)
 RIDGE, DAMPING, DEBT = range(3)
@@ -52,6 +52,7 @@ class ActiveSet(NamedTuple):
     step: Floats
     """All zeros between calls."""
     scratch: Floats
+    work: Workspace
 
 
 @subroutine
@@ -90,17 +91,21 @@ def _factorise(
     triangle, free, notes = state.triangle, state.free, state.notes
     count = free[-1]
     by_row = curvature.by_row
-    unit = curvature.matrix[fold, 0, 0] if curvature.matrix.size else by_row[fold, 0, 0].sum()
+    unit = (
+        curvature.matrix[fold, 0, 0]
+        if curvature.matrix.size
+        else dot(by_row[fold, 0, 0], curvature.base[0])
+    )
     while first < count:
         if first == 0:
             notes[RIDGE], notes[DEBT] = l2, 0.0
-        write_columns(curvature, fold, free[:count], first, triangle, state.scratch)
+        write_columns(curvature, fold, free[:count], first, triangle, state.scratch, state.work)
         for place in range(first, count):
             i = free[place]
             size = abs(triangle[place, place]) + (unit + 1e-30) * terms.spread[i] ** 2
             state.padding[i] = notes[RIDGE] * terms.factor[i] + notes[DAMPING] * size
             triangle[place, place] += state.padding[i]
-        if cholesky.extend(triangle, first, count) or notes[DAMPING] > 1:
+        if cholesky.extend(triangle, first, count, state.work) or notes[DAMPING] > 1:
             return
         notes[DAMPING] *= 30
         first = 0
@@ -158,11 +163,10 @@ def _admit(
 
 
 @subroutine
-def _advance(
-    terms: Terms, state: ActiveSet, l1: float, l2: float, residual: Floats, move: Floats
-) -> bool:
+def _advance(terms: Terms, state: ActiveSet, l1: float, l2: float) -> bool:
     """One Newton step, cut short at the first break. True if coordinates stopped at one."""
     w, side, free = state.w, state.side, state.free
+    residual, move = state.work.residual, state.work.columns
     count = free[-1]
     for place in range(count):
         move[0, place] = -residual[place]
@@ -212,12 +216,12 @@ def minimise(
     l2: float,
     relative: float,
     floor: float,
+    near: bool,
 ) -> int:
+    """If the start is `near` the answer, coordinates may enter before the free ones have moved."""
     w, g, side, free, step = state.w, state.g, state.side, state.free, state.step
     factor, notes = terms.factor, state.notes
-    room = len(state.triangle)
-    residual, move = np.empty(room), np.empty((2, room))
-    moved, others = np.empty(room, np.int64), np.empty(len(state.watched), np.int64)
+    residual, moved, others = state.work.residual, state.work.lists[0], state.work.lists[1]
     # A new factor's price, counted in solves.
     price = 2 + free[-1] / 25 + curvature.base.shape[1] / 10
     if l2 > notes[RIDGE] or (l2 < notes[RIDGE] and notes[DEBT] + 4 >= price):
@@ -230,10 +234,10 @@ def minimise(
             i = free[place]
             residual[place] = g[i] + factor[i] * (l2 * w[i] + l1 * side[i])
         settled = _settled(terms, free, residual, tolerance) or stalls > 1
-        admitted = _admit(terms, state, l1, l2, tolerance, settled and (kept > 0 or stalls > 0))
+        admitted = _admit(terms, state, l1, l2, tolerance, (settled or near) and kept > 0)
         if admitted < 0:
             return TOO_MANY
-        if settled and admitted == 0 and (kept > 0 or stalls > 0):
+        if settled and admitted == 0 and kept > 0:
             return SOLVED
         _factorise(curvature, fold, terms, state, kept, l2)
         count = free[-1]
@@ -242,7 +246,7 @@ def minimise(
             residual[place] = g[i] + factor[i] * (l2 * w[i] + l1 * side[i])
         spare = 3
         while spare and not _settled(terms, free, residual, tolerance):
-            if _advance(terms, state, l1, l2, residual, move):
+            if _advance(terms, state, l1, l2):
                 continue
             if l2 == notes[RIDGE]:
                 spare -= 1
@@ -257,7 +261,9 @@ def minimise(
                 others[waiting] = i
                 waiting += 1
         if waiting:
-            multiply(curvature, fold, step, moved[:count], others[:waiting], state.scratch)
+            multiply(
+                curvature, fold, step, moved[:count], others[:waiting], state.scratch, state.work
+            )
         for i in others[:waiting]:
             g[i] += state.scratch[i]
         for place in range(free[-1]):

@@ -8,10 +8,10 @@ import numpy as np
 from app.arrays import Floats
 from app.glm.kernels.compiler import fortran, subroutine
 from app.glm.kernels.curvature import LOWER, PLAIN, RIGHT, TRANSPOSED, dsyrk
+from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
 dpotrf = fortran("lapack", "dpotrf")
 dtrsm = fortran("blas", "dtrsm")
-_BLAS_PAYS = 10
 
 
 @subroutine
@@ -65,15 +65,15 @@ def solve(triangle: Floats, count: int, vector: Floats) -> None:
 
 
 @subroutine
-def extend(triangle: Floats, first: int, count: int) -> bool:
+def extend(triangle: Floats, first: int, count: int, work: Workspace) -> bool:
     """Columns from `first` on hold the matrix itself: turn them into the factor's.
 
     False if the matrix isn't positive definite.
     """
     added, stride = count - first, len(triangle)
     side, corner = triangle[0, first:], triangle[first, first:]
-    if first and added < _BLAS_PAYS:
-        columns = np.empty((added, first))
+    if first and added < BLAS_PAYS:
+        columns = work.columns[:added]
         for a in range(first):
             for k in range(added):
                 columns[k, a] = triangle[a, first + k]
@@ -81,11 +81,13 @@ def extend(triangle: Floats, first: int, count: int) -> bool:
         for a in range(first):
             for k in range(added):
                 triangle[a, first + k] = columns[k, a]
-        dsyrk((LOWER, TRANSPOSED, added, first, -1.0, columns, first, 1.0, corner, stride))
+        dsyrk(
+            (LOWER, TRANSPOSED, added, first, -1.0, columns, columns.shape[1], 1.0, corner, stride)
+        )
     elif first:
         dtrsm((RIGHT, LOWER, TRANSPOSED, PLAIN, added, first, 1.0, triangle, stride, side, stride))
         dsyrk((LOWER, PLAIN, added, first, -1.0, side, stride, 1.0, corner, stride))
-    failure = np.zeros(1, np.int32)
+    failure = work.failure
     dpotrf((LOWER, added, corner, stride, failure))
     return bool(failure[0] == 0)
 

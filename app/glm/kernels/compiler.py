@@ -33,9 +33,12 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call. It is cached inside them."""
-    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    return cast(Function, compiled)
+    """Compile a function that only kernels call. It is cached inside them.
+
+    It can't allocate, and so counts no references, which costs more than a small fold's arithmetic.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
 def fortran(library: str, name: str) -> Callable[[tuple[Any, ...]], None]:

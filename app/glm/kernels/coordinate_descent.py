@@ -1,11 +1,9 @@
 """Minimise a quadratic model plus the penalty one coordinate at a time."""
 
-import numpy as np
-
 from app.glm.kernels.active_set import SOLVED, UNSOLVED, ActiveSet, Terms, pull, tolerance_now
 from app.glm.kernels.compiler import subroutine
 from app.glm.kernels.curvature import Curvature, correlate, write_feature
-from app.glm.kernels.vectors import add_scaled, dot
+from app.glm.kernels.vectors import add_scaled, dot, fill
 
 
 @subroutine
@@ -32,7 +30,9 @@ def sweep(
     factor, lower, upper, spread = terms
     by_rows, features = matrix.size == 0, maps.constant.shape[1]
     # Through the rows, g stays as it came, and `bent` holds the change in each row's slope.
-    values, bent = np.empty(base.shape[1]), np.zeros((by_row.shape[1], base.shape[1]))
+    values, bent = state.work.values, state.work.bent
+    for output in range(len(bent)):
+        fill(bent[output], 0.0)
     tolerance = tolerance_now(terms, state, relative, floor)
     outcome = UNSOLVED
     for _ in range(sweeps):

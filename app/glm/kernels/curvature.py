@@ -3,18 +3,20 @@
 Coordinate i is the weight of feature i % features in output i // features.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.kernels.compiler import fortran, kernel, subroutine
 from app.glm.kernels.maps import Maps, add_feature
-from app.glm.kernels.vectors import add_scaled, dot, fill
+from app.glm.kernels.vectors import dot, fill
+from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
 dsyrk = fortran("blas", "dsyrk")
 LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "LNTR")
-_BLAS_PAYS = 12
+_Four: TypeAlias = tuple[float, float, float, float]
+_Columns: TypeAlias = tuple[int, int, int, int]
 
 
 class Curvature(NamedTuple):
@@ -28,26 +30,51 @@ class Curvature(NamedTuple):
 
 
 @subroutine
+def _add_four(out: Floats, base: Floats, scales: _Four, columns: _Columns) -> None:
+    a, b, c, d = base[columns[0]], base[columns[1]], base[columns[2]], base[columns[3]]
+    for row in range(len(out)):
+        out[row] += (
+            scales[0] * a[row] + scales[1] * b[row] + scales[2] * c[row] + scales[3] * d[row]
+        )
+
+
+@subroutine
 def combine(
     maps: Maps, fold: int, base: Floats, weights: Floats, chosen: Ints, eta: Floats
 ) -> None:
     """Set eta[output, row] to the linear predictor of the chosen coordinates' weights."""
-    features = maps.constant.shape[1]
-    constants = np.zeros(len(eta))
+    starts, columns, values, constant = maps
+    features = constant.shape[1]
     for output in range(len(eta)):
         fill(eta[output], 0.0)
-    starts, columns, values, constant = maps
-    for i in chosen:
-        weight = weights[i]
-        if weight != 0:
-            output, j = i // features, i % features
-            constants[output] += weight * constant[fold, j]
+        # Four columns at a time, so that the sum is read and written less often.
+        scales, waiting, count, of_ones = (0.0, 0.0, 0.0, 0.0), (0, 0, 0, 0), 0, 0.0
+        for i in chosen:
+            j = i - output * features
+            if j < 0 or j >= features or weights[i] == 0:
+                continue
+            of_ones += weights[i] * constant[fold, j]
             for entry in range(starts[j], starts[j + 1]):
-                scale, column = weight * values[fold, entry], columns[entry]
-                for row in range(eta.shape[1]):
-                    eta[output, row] += scale * base[column, row]
-    for output in range(len(eta)):
-        add_scaled(eta[output], constants[output], base[0])
+                scales = (weights[i] * values[fold, entry], scales[0], scales[1], scales[2])
+                waiting = (columns[entry], waiting[0], waiting[1], waiting[2])
+                count += 1
+                if count == 4:
+                    _add_four(eta[output], base, scales, waiting)
+                    scales, count = (0.0, 0.0, 0.0, 0.0), 0
+        scales = (of_ones, scales[0], scales[1], scales[2])
+        _add_four(eta[output], base, scales, (0, waiting[0], waiting[1], waiting[2]))
+
+
+@subroutine
+def _dot_four(by_row: Floats, base: Floats, columns: _Columns) -> _Four:
+    a, b, c, d = base[columns[0]], base[columns[1]], base[columns[2]], base[columns[3]]
+    with_a = with_b = with_c = with_d = 0.0
+    for row in range(len(by_row)):
+        with_a += a[row] * by_row[row]
+        with_b += b[row] * by_row[row]
+        with_c += c[row] * by_row[row]
+        with_d += d[row] * by_row[row]
+    return with_a, with_b, with_c, with_d
 
 
 @subroutine
@@ -55,20 +82,34 @@ def correlate(
     maps: Maps, fold: int, base: Floats, by_row: Floats, chosen: Ints, out: Floats
 ) -> None:
     """Set out[i] to the product of coordinate i's feature with by_row[its output]."""
-    features = maps.constant.shape[1]
-    sums = np.empty(len(by_row))
-    for output in range(len(by_row)):
-        sums[output] = dot(by_row[output], base[0])
     starts, columns, values, constant = maps
-    for i in chosen:
-        output, j = i // features, i % features
-        total = constant[fold, j] * sums[output]
-        for entry in range(starts[j], starts[j + 1]):
-            product, column = 0.0, columns[entry]
-            for row in range(by_row.shape[1]):
-                product += base[column, row] * by_row[output, row]
-            total += values[fold, entry] * product
-        out[i] = total
+    features = constant.shape[1]
+    for output in range(len(by_row)):
+        with_ones = dot(by_row[output], base[0])
+        entries, owners, count = (0, 0, 0, 0), (0, 0, 0, 0), 0
+        for i in chosen:
+            j = i - output * features
+            if j < 0 or j >= features:
+                continue
+            out[i] = constant[fold, j] * with_ones
+            for entry in range(starts[j], starts[j + 1]):
+                entries = (entry, entries[0], entries[1], entries[2])
+                owners = (i, owners[0], owners[1], owners[2])
+                count += 1
+                if count == 4:
+                    four = (
+                        columns[entry],
+                        columns[entries[1]],
+                        columns[entries[2]],
+                        columns[entries[3]],
+                    )
+                    products, count = _dot_four(by_row[output], base, four), 0
+                    for k in range(4):
+                        out[owners[k]] += values[fold, entries[k]] * products[k]
+        for k in range(count):
+            out[owners[k]] += values[fold, entries[k]] * dot(
+                by_row[output], base[columns[entries[k]]]
+            )
 
 
 @subroutine
@@ -82,7 +123,13 @@ def _bend_rows(by_row: Floats, eta: Floats, out: Floats) -> None:
 
 @subroutine
 def multiply(
-    curvature: Curvature, fold: int, step: Floats, moved: Ints, wanted: Ints, out: Floats
+    curvature: Curvature,
+    fold: int,
+    step: Floats,
+    moved: Ints,
+    wanted: Ints,
+    out: Floats,
+    work: Workspace,
 ) -> None:
     """Set out[wanted] to the Hessian times a step that is zero outside `moved`.
 
@@ -90,8 +137,7 @@ def multiply(
     """
     matrix, base, by_row, maps = curvature
     if matrix.size == 0:
-        eta = np.empty((by_row.shape[1], by_row.shape[3]))
-        bent = np.empty((by_row.shape[1], by_row.shape[3]))
+        eta, bent = work.eta, work.bent
         combine(maps, fold, base, step, moved, eta)
         _bend_rows(by_row[fold], eta, bent)
         correlate(maps, fold, base, bent, wanted, out)
@@ -119,13 +165,19 @@ def write_feature(curvature: Curvature, fold: int, i: int, out: Floats) -> None:
 
 @subroutine
 def write_columns(
-    curvature: Curvature, fold: int, chosen: Ints, first: int, out: Floats, scratch: Floats
+    curvature: Curvature,
+    fold: int,
+    chosen: Ints,
+    first: int,
+    out: Floats,
+    scratch: Floats,
+    work: Workspace,
 ) -> None:
     """Set out[a, b] to the Hessian at chosen[a], chosen[b], for b >= first and a <= b."""
     matrix, base, by_row, maps = curvature
     count = len(chosen)
     if matrix.size:
-        if count - first < _BLAS_PAYS:
+        if count - first < BLAS_PAYS:
             for b in range(first, count):
                 for a in range(b + 1):
                     out[a, b] = matrix[fold, chosen[b], chosen[a]]
@@ -137,9 +189,8 @@ def write_columns(
                     line[b] = source[np.uint64(others[b])]
         return
     outputs, rows = by_row.shape[1], by_row.shape[3]
-    values = np.empty(rows)
-    if first == 0 and outputs == 1 and count >= _BLAS_PAYS:
-        roots = np.empty((count, rows))
+    values, bent, roots = work.values, work.bent, work.roots
+    if first == 0 and outputs == 1 and count >= BLAS_PAYS:
         for row in range(rows):
             values[row] = np.sqrt(by_row[fold, 0, 0, row])
         for a in range(count):
@@ -148,7 +199,6 @@ def write_columns(
                 roots[a, row] *= values[row]
         dsyrk((LOWER, TRANSPOSED, count, rows, 1.0, roots, rows, 0.0, out, len(out)))
         return
-    bent = np.empty((outputs, rows))
     for b in range(first, count):
         write_feature(curvature, fold, chosen[b], values)
         own = chosen[b] // maps.constant.shape[1]

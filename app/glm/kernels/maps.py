@@ -69,14 +69,15 @@ def add_feature(maps: Maps, fold: int, j: int, scale: float, base: Floats, out: 
 
 
 @kernel
-def feature_moments(
-    maps: Maps, fold: int, moments: Floats, scale: float, out: Floats, top: int, left: int
-) -> None:
-    """Write scale · the features' moments, given the base columns', into a block of `out`."""
+def feature_moments(maps: Maps, fold: int, moments: Floats, scale: float, out: Floats) -> None:
+    """Turn blocks (outputs, outputs, width, width) of the base columns' moments into one matrix
+    of the features', times `scale`."""
     count = maps.constant.shape[1]
-    line = np.empty(len(moments))
-    for j in range(count):
-        fill(line, 0.0)
-        add_scaled(line, scale * maps.constant[fold, j], moments[0])
-        add_feature(maps, fold, j, scale, moments, line)
-        _pull(maps, fold, line, out[top + j, left : left + count])
+    line = np.empty(moments.shape[2])
+    for a in range(len(moments)):
+        for b in range(len(moments)):
+            for j in range(count):
+                fill(line, 0.0)
+                add_scaled(line, scale * maps.constant[fold, j], moments[a, b, 0])
+                add_feature(maps, fold, j, scale, moments[a, b], line)
+                _pull(maps, fold, line, out[a * count + j, b * count : (b + 1) * count])

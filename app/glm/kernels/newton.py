@@ -16,19 +16,27 @@ from app.glm.kernels.active_set import SOLVED, TOO_MANY, ActiveSet, Terms, minim
 from app.glm.kernels.compiler import kernel, subroutine
 from app.glm.kernels.coordinate_descent import sweep
 from app.glm.kernels.curvature import Curvature, multiply
+from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
 WANTS_GRADIENT, WANTS_CURVATURE, DONE, RESUMING = range(4)
 # Rows of Walk.vectors. The anchor is where the exact gradient was last taken; the push is the
-# drift that has been forecast since; the trend is the change over the last step of the path.
+# drift that has been forecast since; the trend is the change between the last two solutions that
+# were checked by a gradient.
 W, G, SIDE, PADDING, STEP, SCRATCH, EXACT = range(7)
 ANCHOR, ANCHOR_G, PUSH, LAST_W, LAST_G, TREND_W, TREND_G = range(7, 14)
 # Columns of Walk.counts.
-STATUS, PLACE, WATCHED, TRIES, WASTED, ANCHORED, STALE, SWEEPS, FRESH, UNFINISHED = range(10)
+STATUS, PLACE, WATCHED, TRIES, ANCHORED, STALE, SWEEPS, FRESH = range(8)
 # Columns of Walk.numbers, after the three of an ActiveSet's notes.
-DRIFT, LAST_LAMBDA, LAST_SPAN, PRICE = range(3, 7)
-VECTORS, COUNTS, NUMBERS = 14, 10, 7
+DRIFT, SURPRISE, LOSS, REACHED, LAST_LAMBDA, TREND_SPAN, FRESH_DRIFT, WASTED, PRICE = range(3, 12)
+VECTORS, COUNTS, NUMBERS = 14, 8, 12
 
 _LEAST_DRIFT = 0.02
+# The relative error to aim at in a held-out deviance.
+_CURVE_ERROR = 3e-5
+# The share by which the Hessian may change, per unit of change in the linear predictor.
+_BENDING = 0.3
+# The share of a pass that a fresh Hessian would have saved, per unit of drift.
+_WASTE = 3.0
 _FALLBACK_SWEEPS = 2_000
 
 
@@ -50,8 +58,11 @@ class Walk(NamedTuple):
 class Goal(NamedTuple):
     l1_ratio: float
     is_quadratic: bool
-    step_tolerance: float
-    """The error to accept in the linear predictor, as a root mean square."""
+    least_error: float
+    most_error: float
+    """The error to accept in the linear predictor, as a root mean square, lies between these."""
+    noise: float
+    """How much chance alone lets such an error move a held-out deviance, relatively."""
     relative: float
     floor: float
     """The violation to accept in a quadratic model: relative to the gradient, or absolute."""
@@ -83,18 +94,29 @@ def _safe_share(vectors: Floats, watched: Ints, factor: Floats, l1: float, l2: f
 
 
 @subroutine
-def _missed(vectors: Floats, state: ActiveSet, spread: Floats) -> float:
-    """How far the Hessian alone would have missed, given the exact gradient after its step."""
+def _missed(vectors: Floats, state: ActiveSet, spread: Floats, unaided: float) -> float:
+    """How far off the last step was or, if `unaided` is 1, would have been without the push."""
     count = state.free[-1]
-    error = np.empty((1, count))
+    error = state.work.columns[:1]
     for place in range(count):
         i = state.free[place]
-        error[0, place] = vectors[EXACT, i] - vectors[G, i] + vectors[PUSH, i]
+        error[0, place] = vectors[EXACT, i] - vectors[G, i] + unaided * vectors[PUSH, i]
     cholesky.solve(state.triangle, count, error)
     total = 0.0
     for place in range(count):
         total += (error[0, place] * spread[state.free[place]]) ** 2
     return float(np.sqrt(total))
+
+
+@subroutine
+def _acceptable_error(state: ActiveSet, spread: Floats, loss: float, goal: Goal) -> float:
+    """Where the loss is flat, as it is far down the path, an error does less to it."""
+    steepness = 0.0
+    for i in state.watched:
+        if state.w[i] != 0:
+            steepness += (state.g[i] / spread[i]) ** 2
+    error = _CURVE_ERROR / (np.sqrt(steepness) / max(loss, 1e-300) + goal.noise)
+    return float(min(max(error, goal.least_error), goal.most_error))
 
 
 @subroutine
@@ -120,8 +142,17 @@ def _take_gradient(
             counts[STALE] = 1
             counts[TRIES] += 1
             return False
-        drift = 0.3 if counts[SWEEPS] else _missed(vectors, state, terms.spread) / distance
+        drift = 0.3 if counts[SWEEPS] else _missed(vectors, state, terms.spread, 1.0) / distance
+        if counts[TRIES] == 1:
+            surprise = (
+                0.3 if counts[SWEEPS] else _missed(vectors, state, terms.spread, 0.0) / distance
+            )
+            numbers[SURPRISE] = max(2 * surprise, numbers[SURPRISE] / 2)
         numbers[DRIFT] = min(max(drift, numbers[DRIFT] / 2, _LEAST_DRIFT), 0.9)
+        if counts[FRESH] == 0:
+            numbers[FRESH_DRIFT] = min(numbers[DRIFT], 0.1)
+    if not counts[ANCHORED]:
+        numbers[LAST_LAMBDA] = numbers[REACHED]
     for i in watched:
         vectors[ANCHOR, i] = vectors[W, i]
         vectors[G, i] = vectors[ANCHOR_G, i] = vectors[EXACT, i]
@@ -138,7 +169,7 @@ def _forecast(
 ) -> None:
     """Expect the Hessian to miss on the next step of the path as it did on the last."""
     free = state.free[: state.free[-1]]
-    multiply(curvature, fold, vectors[TREND_W], state.watched, free, state.scratch)
+    multiply(curvature, fold, vectors[TREND_W], state.watched, free, state.scratch, state.work)
     for i in free:
         push = pace * (vectors[TREND_G, i] - state.scratch[i])
         vectors[G, i] += push
@@ -146,8 +177,91 @@ def _forecast(
 
 
 @subroutine
-def _span(earlier: float, later: float) -> float:
-    return float(np.log(earlier / later)) if 0 < later < earlier < np.inf else 0.0
+def _note_trend(vectors: Floats, numbers: Floats, watched: Ints) -> None:
+    for i in watched:
+        vectors[TREND_W, i] = vectors[W, i] - vectors[LAST_W, i]
+        vectors[TREND_G, i] = vectors[G, i] - vectors[LAST_G, i]
+        numbers[LOSS] += (vectors[G, i] + vectors[LAST_G, i]) * vectors[TREND_W, i] / 2
+        vectors[LAST_W, i], vectors[LAST_G, i] = vectors[W, i], vectors[G, i]
+    numbers[TREND_SPAN] = max(numbers[LAST_LAMBDA] - numbers[REACHED], 0.0)
+    numbers[LAST_LAMBDA] = numbers[REACHED]
+
+
+@subroutine
+def _walk_fold(
+    curvature: Curvature,
+    walk: Walk,
+    goal: Goal,
+    fold: int,
+    lambdas: Floats,
+    out: Floats,
+    work: Workspace,
+) -> None:
+    vectors, counts, numbers = walk.vectors[fold], walk.counts[fold], walk.numbers[fold]
+    watched = walk.watched[fold, : counts[WATCHED]]
+    terms = Terms(walk.factor, walk.lower[fold], walk.upper[fold], walk.spread[fold])
+    state = ActiveSet(
+        vectors[W], vectors[G], watched, walk.triangle[fold], walk.free[fold],
+        vectors[SIDE], vectors[PADDING], numbers, vectors[STEP], vectors[SCRATCH], work,
+    )  # fmt: skip
+    if counts[STATUS] == WANTS_GRADIENT:
+        strength = lambdas[counts[PLACE]]
+        if not _take_gradient(vectors, counts, numbers, terms, state, goal, strength):
+            return
+        counts[FRESH] += 1
+        worn = numbers[WASTED] >= numbers[PRICE] and numbers[DRIFT] > 2 * _LEAST_DRIFT
+        if counts[STALE] or (not goal.is_quadratic and (worn or numbers[DRIFT] > 0.5)):
+            counts[STATUS] = WANTS_CURVATURE
+            return
+    elif counts[STATUS] == WANTS_CURVATURE:
+        release(state)
+        numbers[DRIFT] = min(numbers[DRIFT], 0.05)
+        counts[STALE] = counts[FRESH] = 0
+        numbers[WASTED] = 0.0
+
+    counts[STATUS] = DONE
+    while counts[PLACE] < len(lambdas):
+        strength = lambdas[counts[PLACE]]
+        # Between two changes of the active set, a path is close to straight in lambda.
+        pace = (numbers[REACHED] - strength) / numbers[TREND_SPAN]
+        is_forecast = counts[TRIES] == 0 and not goal.is_quadratic and 0 < pace < 1.5
+        if is_forecast:
+            _forecast(curvature, fold, vectors, state, pace)
+        l1, l2 = strength * goal.l1_ratio, strength * (1 - goal.l1_ratio)
+        outcome = TOO_MANY
+        if not counts[SWEEPS]:
+            near = counts[TRIES] > 0
+            outcome = minimise(
+                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, near
+            )
+        if outcome == TOO_MANY:
+            release(state)
+            counts[SWEEPS] = counts[SWEEPS] or _FALLBACK_SWEEPS
+            outcome = sweep(
+                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, counts[SWEEPS]
+            )
+        distance = _distance(vectors, watched, terms.spread)
+        rate = numbers[DRIFT] / (1 - numbers[DRIFT])
+        if is_forecast:
+            rate = min(rate, numbers[SURPRISE])
+        trusted = goal.is_quadratic or (rate + _BENDING * distance) * distance <= _acceptable_error(
+            state, terms.spread, numbers[LOSS], goal
+        )
+        if outcome != SOLVED or not trusted:
+            if counts[TRIES] < goal.most_tries:
+                numbers[WASTED] += min(
+                    _WASTE * max(numbers[DRIFT] - numbers[FRESH_DRIFT], 0), 1
+                ) + (counts[TRIES] > 1)
+                counts[TRIES] += 1
+                counts[STATUS] = WANTS_GRADIENT
+                break
+        for i in watched:
+            out[fold, counts[PLACE], i] = vectors[W, i]
+        numbers[REACHED] = strength
+        if counts[TRIES]:
+            _note_trend(vectors, numbers, watched)
+        counts[PLACE] += 1
+        counts[TRIES] = 0
 
 
 @kernel
@@ -155,58 +269,16 @@ def walk_on(
     curvature: Curvature, walk: Walk, goal: Goal, folds: Ints, lambdas: Floats, out: Floats
 ) -> None:
     """Advance the folds, whose wants have been met. Solutions go to out[fold, lambda]."""
+    room, outputs, rows = walk.triangle.shape[1], curvature.by_row.shape[1], curvature.base.shape[1]
+    work = Workspace(
+        np.empty((BLAS_PAYS, room)),
+        np.empty(room),
+        np.empty((2, len(walk.factor)), np.int64),
+        np.empty(1, np.int32),
+        np.empty((outputs, rows)),
+        np.empty((outputs, rows)),
+        np.empty(rows),
+        np.empty((room, rows)),
+    )
     for fold in folds:
-        vectors, counts, numbers = walk.vectors[fold], walk.counts[fold], walk.numbers[fold]
-        watched = walk.watched[fold, : counts[WATCHED]]
-        terms = Terms(walk.factor, walk.lower[fold], walk.upper[fold], walk.spread[fold])
-        state = ActiveSet(
-            vectors[W], vectors[G], watched, walk.triangle[fold], walk.free[fold],
-            vectors[SIDE], vectors[PADDING], numbers, vectors[STEP], vectors[SCRATCH],
-        )  # fmt: skip
-        if counts[STATUS] == WANTS_GRADIENT:
-            strength = lambdas[counts[PLACE]]
-            if not _take_gradient(vectors, counts, numbers, terms, state, goal, strength):
-                continue
-            counts[FRESH] += 1
-            worn = counts[WASTED] >= numbers[PRICE] and numbers[DRIFT] > 2 * _LEAST_DRIFT
-            if counts[STALE] or (not goal.is_quadratic and (worn or numbers[DRIFT] > 0.5)):
-                counts[STATUS] = WANTS_CURVATURE
-                continue
-        elif counts[STATUS] == WANTS_CURVATURE:
-            release(state)
-            numbers[DRIFT] = min(numbers[DRIFT], 0.05)
-            counts[STALE] = counts[WASTED] = counts[FRESH] = 0
-
-        counts[STATUS] = DONE
-        while counts[PLACE] < len(lambdas):
-            strength = lambdas[counts[PLACE]]
-            span = _span(numbers[LAST_LAMBDA], strength)
-            if counts[TRIES] == 0 and not goal.is_quadratic and numbers[LAST_SPAN] > 0:
-                _forecast(curvature, fold, vectors, state, min(span / numbers[LAST_SPAN], 1.5))
-            l1, l2 = strength * goal.l1_ratio, strength * (1 - goal.l1_ratio)
-            outcome = TOO_MANY
-            if not counts[SWEEPS]:
-                outcome = minimise(curvature, fold, terms, state, l1, l2, goal.relative, goal.floor)
-            if outcome == TOO_MANY:
-                release(state)
-                counts[SWEEPS] = counts[SWEEPS] or _FALLBACK_SWEEPS
-                outcome = sweep(
-                    curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, counts[SWEEPS]
-                )
-            distance = _distance(vectors, watched, terms.spread)
-            doubt = (numbers[DRIFT] / (1 - numbers[DRIFT]) + distance) * distance
-            if outcome != SOLVED or not (goal.is_quadratic or doubt <= goal.step_tolerance):
-                if counts[TRIES] < goal.most_tries:
-                    counts[WASTED] += counts[TRIES] > 0
-                    counts[TRIES] += 1
-                    counts[STATUS] = WANTS_GRADIENT
-                    break
-                counts[UNFINISHED] += 1
-            for i in watched:
-                out[fold, counts[PLACE], i] = vectors[W, i]
-                vectors[TREND_W, i] = vectors[W, i] - vectors[LAST_W, i]
-                vectors[TREND_G, i] = vectors[G, i] - vectors[LAST_G, i]
-                vectors[LAST_W, i], vectors[LAST_G, i] = vectors[W, i], vectors[G, i]
-            numbers[LAST_LAMBDA], numbers[LAST_SPAN] = strength, span
-            counts[PLACE] += 1
-            counts[TRIES] = 0
+        _walk_fold(curvature, walk, goal, fold, lambdas, out, work)

@@ -170,7 +170,7 @@ class Descent:
         return np.array(losses) + problem.penalty(weights, self.lambdas, self.l1_ratio)
 
     def run(self, attempt: Callable[[], bool]) -> None:
-        """Repeat `attempt`, which says whether the descent held, at lower rates if they are ours."""
+        """`attempt` says whether the descent held. A rate of our own is halved until it does."""
         for _ in range(_MOST_HALVINGS):
             if attempt():
                 return
@@ -199,8 +199,16 @@ def descended(objectives: Floats) -> bool:
 class FixedEpochs:
     """A path solver: every fold and lambda gets the same number of epochs."""
 
-    def __init__(self, problem: Problem, l1_ratio: float, schedule: Schedule) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        l1_ratio: float,
+        schedule: Schedule,
+        on_share: Callable[[float], None],
+    ) -> None:
+        """`on_share` hears how far the current call has come."""
         self.problem, self.l1_ratio, self.schedule = problem, l1_ratio, schedule
+        self.on_share = on_share
 
     def advance(self, lambdas: Floats) -> Solutions:
         descent = Descent(self.problem, self.l1_ratio, lambdas, self.schedule)
@@ -212,6 +220,7 @@ class FixedEpochs:
                 more = min(descent.epochs_between_looks(), epochs - 2 - done)
                 descent.step(1, more)
                 done += more
+                self.on_share(done / epochs)
             looks = [descent.objective()]
             for _ in range(min(epochs, 2)):
                 descent.step(1, 1)

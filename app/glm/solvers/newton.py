@@ -11,7 +11,11 @@ from app.glm.kernels.curvature import Curvature
 from app.glm.problem import Problem
 from app.glm.solvers.base import Options, Solutions
 
-NO_MATRIX, NO_BASE, NO_ROWS = np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 0, 0, 0))
+NO_MATRIX, NO_BASE, NO_ROWS = (
+    np.empty((0, 0, 0)),
+    np.empty((0, 0), np.float32),
+    np.empty((0, 0, 0, 0)),
+)
 # The active set changes little between lambdas this close.
 _LONGEST_JUMP = 0.6
 
@@ -45,10 +49,15 @@ class Newton(ABC):
         self.counts[:, k.WATCHED], self.counts[:, k.STALE] = size, 1
         self.counts[:, k.SWEEPS] = options.sweeps
         self.numbers[:, DAMPING], self.numbers[:, k.DRIFT] = LEAST_DAMPING, 0.1
+        self.numbers[:, k.SURPRISE] = 1
+        if not sample.family.is_quadratic:
+            self.numbers[:, k.LOSS] = sample.null_deviance / 2
         self.goal = k.Goal(
             float(l1_ratio),
-            sample.family.is_quadratic,
-            1e-9 if options.tight else 1e-4,
+            # Through the rows the Hessian has single precision, which a tight fit must iterate away.
+            sample.family.is_quadratic and not (options.tight and problem.is_wide),
+            *((1e-9, 1e-9) if options.tight else (2e-4, 2e-4) if problem.is_wide else (1e-5, 1e-3)),
+            (sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
             0.0 if options.tight else 1e-5,
             sample.slope_size * (1e-9 if options.sweeps else 1e-12),
             max(100, 50_000 // options.sweeps) if options.sweeps else 100,

@@ -9,7 +9,7 @@ from app.glm.solvers.base import Solutions
 
 
 def suits(problem: Problem) -> bool:
-    """The eigenvalues of a badly scaled Gram matrix are lost to rounding; a Cholesky factor's aren't."""
+    """Not if badly scaled: rounding spoils the small eigenvalues, but not a Cholesky factor."""
     if not problem.sample.family.is_quadratic or problem.is_bounded or problem.n_features == 1:
         return False
     factor = problem.factor[1:]

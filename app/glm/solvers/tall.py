@@ -19,26 +19,18 @@ def _empty_matrices(problem: Problem) -> Curvature:
     return Curvature(np.empty((problem.n_folds, size, size)), NO_BASE, NO_ROWS, problem.maps)
 
 
-def base_hessian(problem: Problem, by_row: Floats) -> dict[tuple[int, int], Floats]:
-    """The base columns' moments under each pair of outputs' curvature (outputs, outputs, rows)."""
-    design, threads = problem.sample.design, problem.sample.threads
-    work = design.n_rows * design.entries_per_row**2
-    parts = threads.shares(design.n_rows, work)
-
-    def moments(weights: Floats) -> Floats:
-        first, *others = threads.map(lambda rows: design.moments(rows, weights), parts, work)
-        return sum(others, first)
-
-    return {(a, b): moments(by_row[a, b]) for a in range(len(by_row)) for b in range(a + 1)}
-
-
-def write_hessian(
-    problem: Problem, fold: int, base: dict[tuple[int, int], Floats], out: Floats
-) -> None:
-    count = problem.n_features
-    for (a, b), moments in base.items():
-        for top, left in {(a, b), (b, a)}:
-            feature_moments(problem.maps, fold, moments, 1.0, out, top * count, left * count)
+def base_hessian(problem: Problem, by_row: Floats) -> Floats:
+    """(outputs, outputs, width, width), from the rows' curvature (outputs, outputs, rows)."""
+    design, threads, outputs = problem.sample.design, problem.sample.threads, len(by_row)
+    work = design.n_rows * (outputs * design.entries_per_row) ** 2
+    left, right = np.tril_indices(outputs) if outputs > 1 else ([0], [0])
+    weights = by_row[left, right]
+    first, *others = threads.map(
+        lambda rows: design.many_moments(rows, weights), threads.shares(design.n_rows, work), work
+    )
+    hessian = np.empty((outputs, outputs, design.width, design.width))
+    hessian[left, right] = hessian[right, left] = sum(others, first)
+    return hessian
 
 
 class OnMoments(Newton):
@@ -74,7 +66,7 @@ class OnRows(Newton):
         self.borrows = np.full(problem.n_folds, plenty and problem.n_folds > 1)
         self.borrowed_at = np.zeros(problem.n_folds, np.int64)
         self.loans = 0
-        self.loan: dict[tuple[int, int], Floats] = {}
+        self.loan: Floats = NO_ROWS
         self.passes_since_loan = 0
         # In units of one fold's share of a pass.
         entries = design.entries_per_row
@@ -115,6 +107,7 @@ class OnRows(Newton):
                 by_row *= problem.sample.row_weights / problem.sample.segment_weights.sum()
                 self.loan, self.passes_since_loan = base_hessian(problem, by_row), 0
                 self.loans += 1
+                self.numbers[self.borrows, k.WASTED] = np.inf
             self.borrowed_at[borrowers] = self.loans
         for fold in folds.tolist():
             base = self.loan
@@ -122,4 +115,4 @@ class OnRows(Newton):
                 by_row = self._by_row(fold)
                 problem.weigh(by_row[None], np.array([fold]))
                 base = base_hessian(problem, by_row)
-            write_hessian(problem, fold, base, self.curvature.matrix[fold])
+            feature_moments(problem.maps, fold, base, 1.0, self.curvature.matrix[fold])

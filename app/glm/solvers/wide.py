@@ -2,7 +2,8 @@
 
 Each fold watches only the features that are in its model or look likely to enter. After a few
 lambdas, one matrix product checks all the others, for all folds; a fold that overlooked one goes
-back to the lambda where it should have entered.
+back to before it should have entered. Memory sets the pace, so the rows have single precision,
+but for the gradients of a tight fit.
 """
 
 import numpy as np
@@ -10,25 +11,29 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.glm.kernels import newton as k
 from app.glm.kernels.curvature import Curvature, correlate_watched, predict_watched
+from app.glm.kernels.maps import from_base
 from app.glm.problem import Problem
+from app.glm.shape import wide_room
 from app.glm.solvers.base import Options, Solutions
 from app.glm.solvers.newton import NO_MATRIX, Newton
 
-_MOST_ROOM = 3_000
 # A stretch ends before lambda falls below this share of where it began.
 _STRETCH = 0.82
 # A feature is watched if its gradient is forecast to come this close to the threshold.
 _NEARLY = 0.85
+# One that comes this close unwatched may have crossed it between two checks.
+_TOO_NEARLY = 0.99
 
 
 class OnWatchedFeatures(Newton):
     def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
-        sample, base = problem.sample, problem.sample.design.dense
+        sample, maps = problem.sample, problem.maps
         outputs, rows = sample.outputs, sample.design.n_rows
         by_row = np.zeros((problem.n_folds, outputs, outputs, rows))
-        room = outputs * (rows + 100) if l1_ratio == 1 else max(_MOST_ROOM, outputs * rows)
-        room = min(room, outputs * problem.n_features)
-        curvature = Curvature(NO_MATRIX, base, by_row, problem.maps)
+        room = wide_room(rows, problem.n_features, outputs, l1_ratio == 1)
+        base, sizes = sample.design.single_precision
+        maps = maps._replace(values=maps.values * sizes[maps.columns])
+        curvature = Curvature(NO_MATRIX, base, by_row, maps)
         super().__init__(problem, l1_ratio, options, curvature, room)
         self.numbers[:, k.PRICE] = 3
         self.is_watched = np.zeros(self.w.shape, np.bool_)
@@ -40,46 +45,59 @@ class OnWatchedFeatures(Newton):
         if options.start is None and not problem.is_bounded:
             self.gradient = problem.null_gradient.reshape(self.w.shape).copy()
         else:
-            self.gradient = self._whole_gradient(problem.all_folds, self.w[:, None].copy())[:, 0]
+            self.gradient = self._whole_gradient(problem.all_folds)
         self.earlier_gradient = self.gradient.copy()
         self.gradient_lambda = self.earlier_lambda = self.reached or 0.0
 
-    def _eta(self, folds: Ints, weights: Floats, place: int) -> Floats:
+    def _eta(self, folds: Ints) -> Floats:
         watched, counts = self.walk.watched, self.watched_counts
-        eta = predict_watched(self.curvature, folds, watched, counts, weights, place)
+        eta = predict_watched(self.curvature, folds, watched, counts, self.walk.vectors, k.W)
         if self.problem.sample.offset is not None:
             eta += self.problem.sample.offset
         return eta
 
-    def _slopes(self, folds: Ints, eta: Floats) -> Floats:
-        slopes = self.problem.sample.family.slope(self.problem.sample.y, eta)
+    def _slopes(self, folds: Ints) -> Floats:
+        slopes = self.problem.sample.family.slope(self.problem.sample.y, self._eta(folds))
         self.problem.weigh(slopes, folds)
         return slopes
 
     def take_gradient(self, folds: Ints) -> None:
-        slopes = self._slopes(folds, self._eta(folds, self.walk.vectors, k.W))
-        watched, counts = self.walk.watched, self.watched_counts
+        if self.options.tight:
+            self.exact[folds] = self._whole_gradient(folds)
+            return
+        watched, counts, slopes = self.walk.watched, self.watched_counts, self._slopes(folds)
         correlate_watched(
             self.curvature, folds, watched, counts, slopes, self.walk.vectors, k.EXACT
         )
 
     def take_curvature(self, folds: Ints) -> None:
         sample = self.problem.sample
-        by_row = sample.family.curvature(sample.y, self._eta(folds, self.walk.vectors, k.W))
+        by_row = sample.family.curvature(sample.y, self._eta(folds))
         self.problem.weigh(by_row, folds)
         self.curvature.by_row[folds] = by_row
 
-    def _whole_gradient(self, folds: Ints, weights: Floats) -> Floats:
-        """(len(folds), lambdas, coordinates), at weights[folds]."""
-        sample = self.problem.sample
-        eta = np.stack([self._eta(folds, weights, place) for place in range(weights.shape[1])], 1)
-        slopes = self._slopes(folds, eta).reshape(-1, eta.shape[-1])
+    def _whole_gradient(self, folds: Ints) -> Floats:
+        """(len(folds), coordinates)"""
         if self.options.tight:
-            sums = slopes @ sample.design.dense.T
-        else:
-            sums = sample.design.rough_products(slopes, sample.threads)
-        gradient = self.problem.from_base(sums.reshape(*eta.shape[:-1], -1), folds)
-        return gradient.reshape(len(folds), weights.shape[1], self.size)
+            weights = self.w[folds].reshape(len(folds), *self.shape)
+            return self.problem.gradient(weights, folds).reshape(len(folds), -1)
+        base, threads = self.curvature.base, self.problem.sample.threads
+        slopes = self._slopes(folds).reshape(-1, base.shape[1])
+        unit = np.abs(slopes).max() + 1e-300
+        scaled = np.ascontiguousarray(slopes.T / unit, np.float32)
+        sums = np.empty((len(slopes), len(base)))
+
+        def fill(part: slice) -> None:
+            # Blocks this small are multiplied in place; larger ones are first copied.
+            size = max(16, 900_000 // scaled.size)
+            for first in range(part.start, part.stop, size):
+                block = slice(first, min(first + size, part.stop))
+                sums[:, block] = (base[block] @ scaled).T
+
+        threads.map(fill, threads.shares(len(base), 4 * base.size), 4 * base.size)
+        sums *= unit
+        by_fold = sums.reshape(len(folds), -1, len(base))
+        return from_base(self.curvature.maps, folds, by_fold).reshape(len(folds), -1)
 
     def _watch(self, folds: Ints, chosen: Bools) -> None:
         """Have the folds start again from where they are, with these coordinates."""
@@ -100,6 +118,26 @@ class OnWatchedFeatures(Newton):
         vectors = self.walk.vectors
         return likely | (self.w != 0) | (vectors[:, k.SIDE] != 0) | (vectors[:, k.TREND_W] != 0)
 
+    def _send_back(self, folds: Ints, lambdas: Floats) -> Ints:
+        """Those of the folds that overlooked a coordinate, made ready to go again."""
+        size, threshold = np.abs(self.gradient[folds]), self.threshold[folds]
+        near = (size > _NEARLY * lambdas[-1] * threshold) & ~self.is_watched[folds]
+        again = []
+        for place in near.any(axis=1).nonzero()[0]:
+            fold, close = folds[place], near[place].nonzero()[0]
+            # Between two checks, a gradient is close to a straight line in lambda.
+            span = self.earlier_lambda - lambdas[-1]
+            back = np.minimum((lambdas - lambdas[-1]) / span, 1)[:, None] if span > 0 else 0.0
+            now, before = self.gradient[fold, close], self.earlier_gradient[fold, close]
+            urge = np.abs(now + back * (before - now)) / lambdas[:, None] / threshold[place, close]
+            crossed = (urge > _TOO_NEARLY).any(axis=1)
+            if crossed.any():
+                again.append(place)
+                self.counts[fold, k.PLACE] = max(crossed.argmax() - 1, 0)
+                self.numbers[fold, k.REACHED] = 0
+        self._watch(folds[again], self.is_watched[folds[again]] | near[again])
+        return folds[again]
+
     def _solve_stretch(self, lambdas: Floats) -> Solutions:
         # The least lambda stands in for zero, where an immovable coordinate's limit is undefined.
         limits = np.maximum(lambdas, 1e-300)
@@ -111,18 +149,8 @@ class OnWatchedFeatures(Newton):
         out = np.zeros((len(folds), len(lambdas), self.size))
         while len(folds):
             self.run(lambdas, out)
-            gradient = self._whole_gradient(folds, out)
-            self.gradient[folds] = gradient[:, -1]
-            urge = np.abs(gradient, out=gradient)
-            urge *= 1 / limits[:, None]
-            overlooked = urge > np.where(self.is_watched, np.inf, self.threshold)[folds, None]
-            anywhere = overlooked.any(axis=2)
-            again = anywhere.any(axis=1)
-            folds = folds[again]
-            near = urge[again].max(axis=1) > _NEARLY * self.threshold[folds]
-            self._watch(folds, self.is_watched[folds] | near)
-            self.counts[folds, k.PLACE] = anywhere[again].argmax(axis=1)
-            self.numbers[folds, k.LAST_SPAN] = 0
+            self.gradient[folds] = self._whole_gradient(folds)
+            folds = self._send_back(folds, limits)
         weights = out.reshape(*out.shape[:2], *self.shape)
         watched = self.is_watched.reshape(-1, self.problem.n_features).any(axis=0).nonzero()[0]
         used = watched[weights.take(watched, axis=-1).any(axis=(0, 1, 2)) | (watched == 0)]
