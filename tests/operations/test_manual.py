@@ -9,6 +9,7 @@ from app.prediction.validation import MAX_TERMS
 from app.schemas import spec
 from app.services.datasets import MAX_PAGE_CELLS
 from app.settings import Settings
+from app.training.size import MAX_DESIGN_BYTES
 from app.training.target import MAX_CLASSES
 from app.worker.runner import MAX_TRIES
 from tests.conftest import PROJECT
@@ -35,6 +36,7 @@ def test_the_fixed_limits_are_listed():
         "Folds": spec.MAX_FOLDS,
         "Repeats of the folds": spec.MAX_REPEATS,
         "Classes of a target": MAX_CLASSES,
+        "Bytes that a fit is estimated to need": MAX_DESIGN_BYTES,
         "Bytes in a line of a file": MAX_ROW_BYTES,
         "Bytes of a spec, options or a form": FORM_BYTES,
         "Arrays and objects in a JSON body": MAX_JSON_CONTAINERS,
