@@ -93,7 +93,7 @@ def base_design(source: Source, terms: list[Term], bounds: Ints, threads: Thread
 
     width = len(dense) + len(gappy)
     is_numeric = np.array([type(term) is Numeric for term in terms], np.bool_)
-    first_column = np.cumsum(is_numeric)
+    first_column = np.cumsum(is_numeric, dtype=np.int64)
     for place in np.flatnonzero(~is_numeric).tolist():
         term = terms[place]
         assert isinstance(term, Indicators)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from app.arrays import Bools, Floats, Ints
+from app.arrays import Floats, Ints
 from app.features.parts import Level
 from app.features.scaling import Features
 from app.features.terms import Indicators, Numeric, Term
@@ -87,7 +87,7 @@ class Folding:
         """The standard deviation of each column's share of the linear predictors (outputs, ...)."""
         sample, gappy = self.features.problem.sample, self.base.gappy.tolist()
         gap_column = {column: len(self.base.shift) + i for i, column in enumerate(gappy)}
-        is_used: Bools = base.any(axis=0)
+        is_used = np.asarray(base.any(axis=0)).tolist()
         place: defaultdict[str, int] = defaultdict(lambda: len(place))
         lines, columns, shares = [], [], []
         for term, first in self.terms:
@@ -140,7 +140,9 @@ def _level_terms(term: Indicators, weights: Floats) -> list[predictor.Term]:
         by_level = np.zeros(len(last.counts))
         by_level[term.listed[chosen, -1]] = weights[chosen]
         rare = weights[term.counts < term.least_count]
-        factors = [last.lookup(by_level, float(rare[0]) if len(rare) else None)]
+        factors: list[predictor.Factor] = [
+            last.lookup(by_level, float(rare[0]) if len(rare) else None)
+        ]
         if len(term.codings) == 2:
             factors.insert(0, Level(term.codings[0], level).factor())
         mean = float(weights[chosen] @ term.counts[chosen] / rows)

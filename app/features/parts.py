@@ -131,7 +131,7 @@ class Gap(NamedTuple):
     column: str
 
     def values(self, table: Table, rows: Ints) -> Floats:
-        return np.isnan(table[self.column].values[rows]).astype(float)
+        return np.asarray(np.isnan(table[self.column].values[rows]), float)
 
     def factor(self) -> Lookup:
         return Lookup.model_construct(column=self.column, keys=[], values=[], gap=1.0)

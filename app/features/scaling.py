@@ -95,7 +95,7 @@ class _Draft:
         cells = np.append(term.slots, count - 1)[term.codes]
         cells += np.repeat(np.arange(len(bounds) - 1) * count, np.diff(bounds))
         sums = np.bincount(cells, weights, (len(bounds) - 1) * count).reshape(-1, count)
-        return self.trains_on @ sums[:, :-1]
+        return np.asarray(self.trains_on @ sums[:, :-1])
 
     def _pool(self, term: Indicators) -> tuple[list[str], tuple[Floats, Bools, int]]:
         weights = self.sample.weights

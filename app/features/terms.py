@@ -102,7 +102,7 @@ class Source:
         levels, penalty = np.arange(len(coding.counts)), self.spec.penalty
         unpenalised = penalty.kind == "none" or penalty.lambda_ in (0, [0])
         if len(coding.keys) <= 2 or unpenalised or penalty.factors.get(coding.column) == 0:
-            return levels[levels != np.argmax(coding.counts >= self.least_count(coding))]
+            return np.delete(levels, np.argmax(coding.counts >= self.least_count(coding)))
         return levels
 
     def indicators(self, coding: Coding, penalty: float = 1.0) -> Indicators:

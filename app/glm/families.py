@@ -189,7 +189,7 @@ class Tweedie(Family):
     def null_intercept(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         parts = self._parts(y, np.zeros_like(y) if offset is None else offset)
         expected, observed = (np.average(part, weights=weights) for part in parts)
-        return np.log([max(observed / expected, 1e-100)])
+        return np.log([max(float(observed / expected), 1e-100)])
 
 
 class Poisson(Tweedie):

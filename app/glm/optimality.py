@@ -71,4 +71,4 @@ def runaway_features(problem: Problem, weights: Floats, strength: float) -> Ints
         return loose[:0]
     sizes = (np.abs(weights[:, loose] if fits_all else step) * part.spread).max(axis=0)[1:]
     order = np.argsort(-sizes)
-    return loose[1:][order[sizes[order] >= 0.05 * sizes.max()]]
+    return np.asarray(loose[1:][order[sizes[order] >= 0.05 * sizes.max()]])

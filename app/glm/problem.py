@@ -243,7 +243,11 @@ class Problem:
             deviances = sample.family.deviance(sample.y[rows], self._eta(base, rows))
             return deviances @ sample.row_weights[rows]
 
-        runs = [None] if segments.all() else [design.segment(s) for s in np.flatnonzero(segments)]
+        runs = (
+            [None]
+            if segments.all()
+            else [design.segment(s) for s in np.flatnonzero(segments).tolist()]
+        )
         blocks = [block for run in runs for block in self._blocks(base, run)]
         work = len(base) * (design.entries_per_row + 30) * (np.diff(design.bounds) @ segments)
         return np.asarray(np.sum(sample.threads.map(over, blocks, work), axis=0) / total)

@@ -27,12 +27,12 @@ def _fit_warnings(trial: Trial, fit: FinalFit) -> list[Notice]:
             f"and {KKT_TOLERANCE:g} counts as converged.{fix}"
         )
         notices.append(Notice(code="not_converged", detail=detail))
-    has_weights = (fit.weights * trial.features.problem.factor).any()
+    has_weights = bool((fit.weights * trial.features.problem.factor).any())
     if grid.is_automatic:
         at_edge, fix = curve.still_falls, "The columns may fit the target with no penalty at all."
     else:
         at_edge = (curve.best == 0 and has_weights) or (
-            curve.best == len(grid.lambdas) - 1 and grid.lambdas[-1] > 0
+            curve.best == len(grid.lambdas) - 1 and bool(grid.lambdas[-1])
         )
         fix = "Widen penalty.lambda, or leave it null."
     if at_edge and len(grid.lambdas) > 1:

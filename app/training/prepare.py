@@ -35,7 +35,11 @@ class Layout:
     def of(cls, plan: Plan, folds: Folds | None) -> "Layout":
         if folds is None:
             folds = Folds(np.zeros(len(plan.train), int), np.ones((0, 1), bool), np.zeros(0, int))
-        order = np.argsort(folds.segment.astype(np.int64) * plan.table.n_rows + plan.train)
+        # Two linear-time sorts: into file order, then stably by a small key.
+        place = np.full(plan.table.n_rows, -1)
+        place[plan.train] = np.arange(len(plan.train))
+        place = place[place >= 0]
+        order = place[np.argsort(folds.segment.astype(np.uint8)[place], kind="stable")]
         rows = plan.train[order].astype(np.intp, copy=False)
         weights = None if plan.weights is None else plan.weights[rows]
         return cls(

@@ -32,6 +32,6 @@ def refuse_if_too_large(plan: Plan) -> None:
         raise InvalidInput(
             "design_too_large",
             f"{width - 1:,} features{classes} on {rows:,} rows in {fits} fits would need about "
-            f"{8 * numbers / 2**30:,.0f} GiB, and the limit is {MAX_DESIGN_BYTES // 2**30} GiB. Use "
-            "fewer columns, interactions or cv.folds, or a higher features.min_level_count.",
+            f"{8 * numbers / 2**30:,.0f} GiB, and the limit is {MAX_DESIGN_BYTES // 2**30} GiB. "
+            "Use fewer columns, interactions or cv.folds, or a higher features.min_level_count.",
         )

@@ -26,7 +26,7 @@ class Trace:
         return self.stride > before
 
     def _is_kept(self, steps: Ints) -> Bools:
-        return (steps <= self.early) | (steps % self.stride == 0)
+        return np.asarray((steps <= self.early) | (steps % self.stride == 0))
 
     def next_steps(self, most: int) -> tuple[int, int]:
         """How many entries to make next, and how many steps apart, in at most so many steps."""

@@ -18,7 +18,7 @@ def corrections(problem: Problem, fold: int, base: Floats, transform: TargetTran
     if not transform.bias_correction:
         return np.full(len(base), no_correction(transform.function))
     sample, total = problem.sample, np.zeros(len(base))
-    for segment in np.flatnonzero(problem.trains_on[fold]):
+    for segment in np.flatnonzero(problem.trains_on[fold]).tolist():
         for rows, eta in problem.etas(base, sample.design.segment(segment)):
             by_row = correction_by_row(transform.function, sample.y[rows] - eta[:, 0])
             total += by_row @ sample.row_weights[rows]

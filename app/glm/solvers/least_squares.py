@@ -36,7 +36,7 @@ def triangle_of_rows(problem: Problem, used: Ints, row_weights: Floats) -> Float
     for rows in sample.design.blocks(max(4 * len(used), 2**18 // len(used))):
         block = np.vstack([problem.features(-1, rows)[used], -sample.null_slope[:1, rows]])
         block *= np.sqrt(row_weights[rows])
-        triangle = np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r")
+        triangle = np.asarray(np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r"))
     return triangle
 
 

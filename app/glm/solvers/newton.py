@@ -54,7 +54,7 @@ class Newton(ABC):
             self.numbers[:, k.LOSS] = sample.null_deviance / 2
         self.goal = k.Goal(
             float(l1_ratio),
-            # Through the rows the Hessian has single precision, which a tight fit must iterate away.
+            # A wide Hessian has single precision, whose error a tight fit must iterate away.
             sample.family.is_quadratic and not (options.tight and problem.is_wide),
             *((1e-9, 1e-9) if options.tight else (2e-4, 2e-4) if problem.is_wide else (1e-5, 1e-3)),
             (sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
@@ -120,7 +120,7 @@ class Newton(ABC):
                 self.take_gradient(folds)
             elif wanted == k.WANTS_CURVATURE:
                 self.take_curvature(folds)
-            before = self.w[-1].copy() if on_step else None
+            before = self.w[-1].copy() if on_step else self.w[-1]
             self._walk_on(folds, lambdas, out)
             if on_step and not np.array_equal(before, self.w[-1]):
                 on_step(self.w[-1].reshape(self.shape).copy())

@@ -19,7 +19,7 @@ from app.glm.threads import Threads
 
 
 def suits(problem: Problem) -> bool:
-    unpenalised = np.count_nonzero(problem.factor == 0)
+    unpenalised = int(np.count_nonzero(problem.factor == 0))
     return (
         problem.is_wide
         and not problem.is_bounded

@@ -116,14 +116,15 @@ class OnWatchedFeatures(Newton):
         forecast += self.gradient
         likely: Bools = np.abs(forecast, out=forecast) >= _NEARLY * strength * self.threshold
         vectors = self.walk.vectors
-        return likely | (self.w != 0) | (vectors[:, k.SIDE] != 0) | (vectors[:, k.TREND_W] != 0)
+        likely |= (self.w != 0) | (vectors[:, k.SIDE] != 0) | (vectors[:, k.TREND_W] != 0)
+        return likely
 
     def _send_back(self, folds: Ints, lambdas: Floats) -> Ints:
         """Those of the folds that overlooked a coordinate, made ready to go again."""
         size, threshold = np.abs(self.gradient[folds]), self.threshold[folds]
         near = (size > _NEARLY * lambdas[-1] * threshold) & ~self.is_watched[folds]
         again = []
-        for place in near.any(axis=1).nonzero()[0]:
+        for place in np.flatnonzero(near.any(axis=1)):
             fold, close = folds[place], near[place].nonzero()[0]
             # Between two checks, a gradient is close to a straight line in lambda.
             span = self.earlier_lambda - lambdas[-1]
