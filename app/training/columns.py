@@ -39,8 +39,8 @@ def left_out_by_spec(table: Table, spec: Spec, roles: dict[str, Column]) -> dict
         }
     reasons |= {column.name: f"used as {field}" for field, column in roles.items()}
 
-    for field, names in (("features.include", options.include), ("features.keep", options.keep)):
-        for name in names or []:
+    for field, asked in (("features.include", options.include), ("features.keep", options.keep)):
+        for name in asked or []:
             if name in reasons:
                 raise conflict(
                     f"{field}: {quoted(name)} can't be a feature, since it is {reasons[name]}. "
