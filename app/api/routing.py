@@ -17,6 +17,7 @@ from app.api.validation import known_keys_hint, validated
 from app.errors import InvalidInput
 from app.schemas.predictor import Predictor
 from app.services.bundle import Services
+from app.wording import quoted
 
 Result = TypeVar("Result")
 
@@ -61,7 +62,7 @@ class StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         known = self._query_keys()
-        schema = self.body_field.field_info.annotation if self.body_field else None
+        schema: Any = self.body_field.field_info.annotation if self.body_field else None
 
         async def handle_strictly(request: Request) -> Response:
             if request.scope["query_string"]:
@@ -91,7 +92,7 @@ def check_query(query: QueryParams, repeatable: Mapping[str, bool]) -> None:
     """`repeatable` has every key that the route takes."""
     for key in query:
         if key not in repeatable:
-            detail = f"'{key[:100]}' is not a query key of this route."
+            detail = f"{quoted(key)} is not a query key of this route."
             raise InvalidInput("invalid_request", f"{detail} {known_keys_hint(key, repeatable)}")
         if not repeatable[key] and len(set(query.getlist(key))) > 1:
             raise InvalidInput("invalid_request", f"'{key}' is given more than once. Keep one.")

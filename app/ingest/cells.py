@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from app.arrays import Ints
 from app.errors import TooLarge
-from app.ingest.values import shown
 from app.schemas.common import ColumnType, ValueFormat
 from app.table import GAP_CODE, Column
+from app.wording import quoted
 
 
 def cell_too_long(place: str, limit: int) -> TooLarge:
@@ -46,7 +46,7 @@ class Cells:
             written = pa.concat_arrays([written, pa.array([""], written.type)])
         might_exceed = longest is not None and written.nbytes > longest
         if longest and might_exceed and pc.max(pc.utf8_length(written)).as_py() > longest:
-            raise cell_too_long(f"Column {shown(name)}", longest)
+            raise cell_too_long(f"Column {quoted(name)}", longest)
         return cls(name, written, pc.utf8_trim_whitespace(written), codes.to_numpy())
 
     def counts(self) -> Ints:

@@ -12,8 +12,9 @@ from app.errors import InvalidInput
 from app.ingest.cells import Cells
 from app.ingest.dates import DateReadings, is_date_name
 from app.ingest.numbers import NumberReadings
-from app.ingest.values import cell_kind, is_gap, listed, shown
+from app.ingest.values import cell_kind, is_gap
 from app.schemas.common import ColumnType, Notice, ValueFormat
+from app.wording import listed, quoted
 
 _PROBED = 300
 _FEW_VALUES = 10
@@ -51,7 +52,7 @@ def draft_column(cells: Cells, format: ValueFormat, forced: ColumnType | None) -
         if forced and strays and not valid.any():
             raise InvalidInput(
                 "invalid_option",
-                f"column_type makes {shown(cells.name)} a {type}, but it holds {listed(strays)}.",
+                f"column_type makes {quoted(cells.name)} a {type}, but it holds {listed(strays)}.",
             )
         words = counts[stray][[not _INFINITY.fullmatch(text) for text in strays]]
         if forced or _are_values(counts[valid], words, others):
@@ -115,7 +116,7 @@ def _code_among(spellings: pa.Array, valid: Bools) -> str | None:
 
 def _kept_as_codes(name: str, code: str) -> Notice:
     detail = (
-        f"{shown(name)} holds codes such as {shown(code)}, which are kept as written. "
+        f"{quoted(name)} holds codes such as {quoted(code)}, which are kept as written. "
         f"Set column_type={name}:number to read them as numbers."
     )
     return Notice(code="code_column", detail=detail, column=name)
@@ -124,7 +125,7 @@ def _kept_as_codes(name: str, code: str) -> Notice:
 def _stray_text(name: str, type: ColumnType, strays: list[str], count: int) -> Notice:
     cells = "1 cell that is" if count == 1 else f"{count:,} cells that are"
     detail = (
-        f"{shown(name)} is read as {type}s. It has {cells} no {type} and left as missing: "
+        f"{quoted(name)} is read as {type}s. It has {cells} no {type} and left as missing: "
         f"{listed(strays)}. Correct the file, or set column_type={name}:category."
     )
     return Notice(code="stray_text", detail=detail, column=name)
@@ -132,7 +133,7 @@ def _stray_text(name: str, type: ColumnType, strays: list[str], count: int) -> N
 
 def _mixed_column(name: str, type: ColumnType, strays: list[str]) -> Notice:
     detail = (
-        f"{shown(name)} holds mostly {type}s, but also {listed(strays)}, so its cells are kept as "
+        f"{quoted(name)} holds mostly {type}s, but also {listed(strays)}, so its cells are kept as "
         f"labels. Set column_type={name}:{type} to read those as missing."
     )
     return Notice(code="mixed_column", detail=detail, column=name)

@@ -15,9 +15,10 @@ from app.ingest.dates import DateOrder, DateReadings
 from app.ingest.levels import composed, usual_spellings
 from app.ingest.numbers import Mark, NumberReadings
 from app.ingest.overrides import Overrides
-from app.ingest.values import blank_gap_numbers, is_declared_gap, shown
+from app.ingest.values import blank_gap_numbers, is_declared_gap
 from app.schemas.common import Notice
 from app.table import Column
+from app.wording import quoted
 
 _ORDERS: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
 _MOST_LEVELS_OF_ANY_CATEGORY = 20
@@ -80,7 +81,7 @@ def _converted(column: Column, overrides: Overrides, mark: Mark) -> Column:
 
 
 def _first(draft: Draft, among: Bools) -> str:
-    return shown(draft.cells.spellings[int(among.argmax())].as_py())
+    return quoted(draft.cells.spellings[int(among.argmax())].as_py())
 
 
 def _looks_grouped(draft: Draft, readings: NumberReadings, mark: Mark | None) -> bool:
@@ -105,7 +106,7 @@ def _numbers(
         at = ambiguous.argmax()
         raise InvalidInput(
             "ambiguous_number",
-            f"In column {shown(name)}, {_first(draft, ambiguous)} could be {readings.point[at]:g} "
+            f"In column {quoted(name)}, {_first(draft, ambiguous)} could be {readings.point[at]:g} "
             f"or {readings.comma[at]:g}. Set the decimal option to '.' for the first "
             "or to ',' for the second.",
         )
@@ -115,7 +116,7 @@ def _numbers(
     percent = pc.ends_with(draft.cells.spellings, "%").to_numpy(zero_copy_only=False)
     if (percent := percent & readings.valid()).any():
         example = f"{_first(draft, percent)} is read as {values[percent.argmax()]:g}"
-        detail = f"{shown(name)} is in percent: {example}. Give it in percent when predicting."
+        detail = f"{quoted(name)} is in percent: {example}. Give it in percent when predicting."
         draft.warnings.append(Notice(code="percent_column", detail=detail, column=name))
     return Column(name, "number", values[draft.cells.codes], format=format)
 
@@ -132,21 +133,21 @@ def _dates(
         day, month = (_first(draft, readings.needing(order)) for order in _ORDERS)
         raise InvalidInput(
             "ambiguous_date",
-            f"Column {shown(name)} has the day first in {day} and the month first in {month}, so "
+            f"Column {quoted(name)} has the day first in {day} and the month first in {month}, so "
             "no date_order fits. Write its dates one way, such as YYYY-MM-DD, or set "
             f"column_type={name}:text.",
         )
     if own and overrides.options.date_order not in (None, own[0]):
         raise InvalidInput(
             "ambiguous_date",
-            f"date_order is {order}, but column {shown(name)} has "
+            f"date_order is {order}, but column {quoted(name)} has "
             f"{_first(draft, readings.needing(own[0]))}. Set date_order to {own[0]}.",
         )
     order = own[0] if own else order
     if order is None and (ambiguous := readings.ambiguous()).any():
         raise InvalidInput(
             "ambiguous_date",
-            f"In column {shown(name)}, {_first(draft, ambiguous)} could have its day or its month "
+            f"In column {quoted(name)}, {_first(draft, ambiguous)} could have its day or its month "
             "first. Set the date_order option to dmy or mdy.",
         )
     format = overrides.format(name, date_order=order, tokens=draft.strays[:_MOST_STRAYS_KEPT])
@@ -185,8 +186,8 @@ def _merged(name: str, spellings: Sequence[str], levels: Sequence[str]) -> list[
     for text, level in zip(spellings, levels, strict=True):
         if composed(text) != level:
             detail = (
-                f"In {shown(name)}, levels that differ only in case are one: "
-                f"{shown(text)} is read as {shown(level)}."
+                f"In {quoted(name)}, levels that differ only in case are one: "
+                f"{quoted(text)} is read as {quoted(level)}."
             )
             return [Notice(code="levels_merged", detail=detail, column=name)]
     return []

@@ -12,17 +12,11 @@ from app.ingest.cells import Cells
 from app.ingest.columns import has_infinity
 from app.ingest.dates import iso_dates
 from app.ingest.levels import LevelMatcher
-from app.ingest.values import (
-    blank_gap_numbers,
-    is_declared_gap,
-    listed,
-    read_spellings,
-    refuse_cell,
-    shown,
-)
+from app.ingest.values import blank_gap_numbers, is_declared_gap, read_spellings, refuse_cell
 from app.schemas.common import ValueFormat
 from app.schemas.predictor import Input
 from app.table import Column, Table, level_key
+from app.wording import listed, quoted
 
 
 class InputReader:
@@ -39,7 +33,7 @@ class InputReader:
         return column
 
     def _place(self, row: int) -> str:
-        return f"Row {self._rows_read + row + 1:,}, column {shown(self._input.name)}: "
+        return f"Row {self._rows_read + row + 1:,}, column {quoted(self._input.name)}: "
 
     def _read(self, raw: Column | Cells) -> Column:
         name, type, format = self._input.name, self._input.type, self._format
@@ -86,7 +80,7 @@ def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:
         close = get_close_matches(
             absent[0], [name for name in names[:500] if name not in wanted], 1
         )
-        hint = f"Is {shown(close[0])} meant?" if close else f"It has {listed(names)}."
+        hint = f"Is {quoted(close[0])} meant?" if close else f"It has {listed(names)}."
         raise InvalidInput(
             "missing_column",
             f"The data lacks {listed(absent, 10)}. {hint} "

@@ -12,10 +12,10 @@ from app.ingest.levels import composed
 from app.ingest.lines import Line, Row, check_row, read_lines, split_rows
 from app.ingest.separator import declared_separator, find_separator, named_separator
 from app.ingest.source import too_many_columns
-from app.ingest.values import listed, shown
 from app.schemas.common import Notice
 from app.schemas.dataset import MAX_HEADER_ROW, ReadOptions
 from app.settings import Limits
+from app.wording import listed, quoted
 
 _SAMPLE_LINES = 200
 _SAMPLE_BYTES = 1 << 19
@@ -187,7 +187,7 @@ def _warnings(
         )
     if units and options.units_row is None:
         details["units_row"] = (
-            f"Line {units[0].number} ({shown(units[0].lines[0].text.strip())}) was left out as "
+            f"Line {units[0].number} ({quoted(units[0].lines[0].text.strip())}) was left out as "
             "a row of units. Set units_row=false to keep it."
         )
     if notes:

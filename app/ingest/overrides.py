@@ -7,9 +7,9 @@ from app.errors import InvalidInput
 from app.ingest.dates import DateOrder
 from app.ingest.layout import tidy_name
 from app.ingest.numbers import Mark
-from app.ingest.values import listed, shown
 from app.schemas.common import ColumnType, ValueFormat
 from app.schemas.dataset import ReadOptions
+from app.wording import listed, quoted
 
 
 class Overrides:
@@ -50,6 +50,6 @@ def _pairs(
         if tidy_name(name) not in known:
             raise InvalidInput(
                 "unknown_column",
-                f"{option} names {shown(name)}, but the columns are {listed(list(names), 20)}.",
+                f"{option} names {quoted(name)}, but the columns are {listed(list(names), 20)}.",
             )
         yield tidy_name(name), value

@@ -15,11 +15,11 @@ from app.ingest.dates import SECONDS_A_DAY, timestamp_days
 from app.ingest.layout import column_names, tidy_name
 from app.ingest.overrides import Overrides
 from app.ingest.source import Source, no_rows, too_many_bytes, too_many_columns
-from app.ingest.values import shown
 from app.schemas.common import Notice
 from app.schemas.dataset import Reading, ReadOptions
 from app.settings import Limits
 from app.table import Column, Table
+from app.wording import quoted
 
 _PANDAS_INDEX = re.compile(r"^__index_level_\d+__$")
 _ROWS_A_WHOLE_BLOCK = 1 << 20
@@ -124,7 +124,7 @@ def read_parquet(
     warnings = [
         Notice(
             code="nested_column",
-            detail=f"{shown(name)} holds lists or records and was left out. Flatten it to use it.",
+            detail=f"{quoted(name)} holds lists or records and was left out. Flatten it to use it.",
             column=name,
         )
         for name in parquet.nested

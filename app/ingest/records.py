@@ -10,11 +10,12 @@ import numpy as np
 from app.errors import InvalidInput, TooLarge
 from app.ingest.conform import find_columns
 from app.ingest.levels import LevelMatcher, composed
-from app.ingest.values import gap_numbers, is_declared_gap, read_cell, shown
+from app.ingest.values import gap_numbers, is_declared_gap, read_cell
 from app.prediction.batch import UNSEEN, Batch
 from app.schemas.prediction import Cell
 from app.schemas.predictor import Input
 from app.settings import Limits
+from app.wording import quoted
 
 _PLAIN = frozenset({float, int, type(None)})
 
@@ -126,4 +127,4 @@ def _as_text(cell: Any, name: str, number: int, decimal: str) -> str:
 
 
 def _place(number: int, name: str) -> str:
-    return f"Row {number:,}, column {shown(name)}"
+    return f"Row {number:,}, column {quoted(name)}"

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from app.arrays import Floats
-from app.ingest.values import shown
 from app.schemas.common import Notice
 from app.table import Column
+from app.wording import quoted
 
 _MOST_ROWS = 20_000
 _FEWEST_VALUES = 5
@@ -19,7 +19,7 @@ def sentinel_warning(column: Column) -> Notice | None:
     """A sentinel is a conspicuous number at one end of the column, far from the rest."""
     if column.type == "date" and (column.values >= _YEAR_9999).any():
         detail = (
-            f"{shown(column.name)} has dates in the year 9999. If they stand for a gap, name "
+            f"{quoted(column.name)} has dates in the year 9999. If they stand for a gap, name "
             f"them as the file writes them: column_missing={column.name}:9999-12-31."
         )
         return Notice(code="sentinel_value", detail=detail, column=column.name)
@@ -32,7 +32,7 @@ def sentinel_warning(column: Column) -> Notice | None:
         if (extreme == 0 or _TYPICAL.fullmatch(text)) and _stands_apart(values, extreme):
             count = np.count_nonzero(column.values == extreme)
             detail = (
-                f"{shown(column.name)} has {text} in {count:,} of its rows, far from its other "
+                f"{quoted(column.name)} has {text} in {count:,} of its rows, far from its other "
                 f"values. If that stands for a gap, set column_missing={column.name}:{text}"
             )
             detail += f", or missing_token={text} for every column." if extreme else "."

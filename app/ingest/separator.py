@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from app.errors import InvalidInput, TooLarge
 from app.ingest.lines import Line, Row, split_rows
-from app.ingest.values import cell_kind, shown
+from app.ingest.values import cell_kind
 from app.settings import Limits
+from app.wording import quoted
 
 # In order of preference: where a tab and a comma both fit, the comma is part of the values.
 _CANDIDATES = "\t;|,"
@@ -20,7 +21,7 @@ def named_separator(option: str) -> str:
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         raise InvalidInput(
             "invalid_option",
-            f"The separator {shown(option)} can't be used. Give one ASCII character, "
+            f"The separator {quoted(option)} can't be used. Give one ASCII character, "
             "or comma, semicolon, tab, bar or space.",
         )
     return separator

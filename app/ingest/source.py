@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from app.errors import InvalidInput, TooLarge
-from app.ingest.values import shown
 from app.settings import Limits
+from app.wording import quoted
 
 _CHUNK = 1 << 20
 _SNIFFED = 4096
@@ -143,7 +143,7 @@ def _codec(encoding: str) -> str:
     if name in _NOT_CHARSETS:
         raise InvalidInput(
             "invalid_option",
-            f"The encoding {shown(encoding)} is unknown. Try utf-8, cp1252, cp949 or utf-16.",
+            f"The encoding {quoted(encoding)} is unknown. Try utf-8, cp1252, cp949 or utf-16.",
         )
     return name
 

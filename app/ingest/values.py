@@ -1,7 +1,6 @@
 """Cells read by a known type and format, singly or a column at a time."""
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NoReturn
 
@@ -15,18 +14,7 @@ from app.ingest.dates import DateReadings, date_readings
 from app.ingest.numbers import NumberReadings, read_number
 from app.schemas.common import ColumnType, ValueFormat
 from app.table import level_key
-
-_SHOWN_LENGTH = 60
-
-
-def shown(text: str) -> str:
-    """A name or a cell, fit for a message."""
-    return repr(text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}…")
-
-
-def listed(texts: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(map(shown, texts[:most])) + more
+from app.wording import quoted
 
 
 @lru_cache(maxsize=256)
@@ -101,7 +89,7 @@ def read_spellings(
 
 
 def refuse_cell(text: str, type: ColumnType, format: ValueFormat, place: str = "") -> NoReturn:
-    cell = place + shown(text)
+    cell = place + quoted(text)
     if type != "date":
         raise InvalidInput(
             "invalid_value", f"{cell} is not a number. Correct it, or leave it empty for a gap."

@@ -8,6 +8,7 @@ from typing import Any
 from app.errors import InvalidInput, TooLarge
 from app.schemas.inference_protocol import Datatype, Tensor, TensorMetadata
 from app.schemas.predictor import Predictor
+from app.wording import quoted
 
 MAX_OUTPUT_VALUES = 5_000_000
 """The rows times the classes of one request: its answer is made in memory."""
@@ -81,7 +82,7 @@ def output_tensors(
         if name not in tensors:
             fix = "They are" if predictor.classes else "lower and upper need `interval`. There is"
             raise InvalidInput(
-                "unknown_output", f"No output is named {name[:100]!r}. {fix}: {', '.join(tensors)}."
+                "unknown_output", f"No output is named {quoted(name)}. {fix}: {', '.join(tensors)}."
             )
     return [tensors[name] for name in dict.fromkeys(wanted or tensors)]
 
@@ -116,4 +117,4 @@ def _cells(tensor: Tensor) -> list[Any]:
 
 
 def _invalid(tensor: Tensor, fault: str) -> InvalidInput:
-    return InvalidInput("invalid_tensor", f"The input {tensor.name[:100]!r} {fault}.")
+    return InvalidInput("invalid_tensor", f"The input {quoted(tensor.name)} {fault}.")

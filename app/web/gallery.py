@@ -11,6 +11,7 @@ from app.web.charts.chart import Chart, Charts
 from app.web.charts.stored_model import StoredModel
 from app.web.charts.studio import Studio
 from app.web.model_view import ModelView, load_view
+from app.wording import quoted
 
 _KEPT_PICTURES = 128
 _KEPT_VIEWS = 8
@@ -53,5 +54,5 @@ class Gallery:
 def chart_named(charts: Charts, name: str) -> Chart:
     if name not in charts:
         known = ", ".join(charts) or "none"
-        raise NotFound("plot_not_found", f"There is no plot '{name[:100]}'. The plots: {known}.")
+        raise NotFound("plot_not_found", f"There is no plot {quoted(name)}. The plots: {known}.")
     return charts[name]

@@ -16,6 +16,7 @@ from app.errors import GlmserveError, NotFound
 from app.services.bundle import Services
 from app.web import wording
 from app.web.gallery import Gallery
+from app.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -59,7 +60,7 @@ def templates() -> "Environment":
     environment.filters.update(
         number=wording.number,
         percent=wording.percent,
-        counted=wording.counted,
+        counted=counted,
         words=wording.words,
         metric_name=wording.metric_name,
         model_title=wording.model_title,

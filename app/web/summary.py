@@ -7,7 +7,8 @@ from typing import cast
 from app.schemas.model import ModelFacts
 from app.schemas.prediction import Effect, Effects
 from app.schemas.report import Report
-from app.web.wording import counted, number, percent
+from app.web.wording import number, percent
+from app.wording import counted
 
 _DRIVERS = 4
 _ROWS = {

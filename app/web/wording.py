@@ -33,10 +33,6 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def words(identifier: object) -> str:
     return str(identifier).replace("_", " ")
 

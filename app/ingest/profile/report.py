@@ -17,10 +17,10 @@ from app.ingest.profile.correlations import (
 from app.ingest.profile.suggestions import as_spec, obstacle, suggest
 from app.ingest.profile.summaries import MOST_HISTOGRAMS, defined, summarise
 from app.ingest.profile.target import describe_target, labelled
-from app.ingest.values import listed, shown
 from app.schemas.common import Notice
 from app.schemas.profile import CorrelatedPair, Correlations, Profile
 from app.table import Column, Table
+from app.wording import listed, quoted
 
 WEAK_BELOW = 0.1
 CORRELATED_ABOVE = 0.7
@@ -33,7 +33,7 @@ def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
     if target is not None and target not in table:
         raise InvalidInput(
             "unknown_column",
-            f"target: there is no column {shown(target)}. Choose from "
+            f"target: there is no column {quoted(target)}. Choose from "
             f"{listed(list(table.columns))}.",
         )
     outcome = None if target is None else labelled(table[target])

@@ -8,9 +8,9 @@ import numpy as np
 
 from app.ingest.profile.correlations import MOST_LEVELS
 from app.ingest.profile.transform_trial import MOST_COLUMNS, error_ratio
-from app.ingest.values import listed, shown
 from app.schemas.profile import ColumnProfile, CorrelatedPair, Suggestion, TargetProfile
 from app.table import Column, Table
+from app.wording import listed, quoted
 
 _FEWEST_ROWS = 15
 _SKEWED = 1.0
@@ -27,7 +27,7 @@ _CODE_NAME = re.compile(
 
 def obstacle(target: Column, features: Sequence[ColumnProfile]) -> str | None:
     """Why no model can be suggested for this target."""
-    name, values = shown(target.name), target.values[~target.gaps()]
+    name, values = quoted(target.name), target.values[~target.gaps()]
     if target.type == "date":
         return f"{name} is a date. A target is a number or a category."
     if len(values) < _FEWEST_ROWS:
@@ -65,7 +65,7 @@ def suggest(
             Suggestion(
                 field="features.exclude",
                 value=[name for name, _ in left_out],
-                reason=" ".join(f"{shown(name)}: {reason}." for name, reason in left_out),
+                reason=" ".join(f"{quoted(name)}: {reason}." for name, reason in left_out),
             )
         )
     if codes := [one.name for one in kept if _is_code(one, table[one.name])][:_MOST_NAMED]:

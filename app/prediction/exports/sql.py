@@ -10,6 +10,7 @@ from app.prediction.exports.sql_inputs import input_layer, number
 from app.schemas.common import Label
 from app.schemas.predictor import Curve, Factor, LinearPredictor, Lookup, Power, Predictor, Term
 from app.table import level_key
+from app.wording import listed, quoted
 
 # A flat sum is as deep as it is long, and both databases limit the depth.
 _BRANCHES = 24
@@ -148,7 +149,7 @@ def _class_position(predictor: Predictor, wanted: str) -> int:
         raise InvalidInput("option_has_no_effect", detail)
     keys = [level_key(str(label)) for label in predictor.classes]
     if level_key(wanted) not in keys:
-        known = ", ".join(map(repr, predictor.classes[:20]))
-        detail = f"`probability_of`: the model has no class {wanted[:100]!r}. Use one of {known}."
+        known = listed(predictor.classes, 20)
+        detail = f"`probability_of`: the model has no class {quoted(wanted)}. Use one of {known}."
         raise InvalidInput("unknown_class", detail)
     return keys.index(level_key(wanted))
