@@ -1,19 +1,19 @@
 """The datasets that need no upload."""
 
-from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from app.errors import NotFound
-from app.ingest.cells import Cells
 from app.ingest.facts import describe
-from app.ingest.values import shown
 from app.schemas.dataset import DatasetFacts, Reading
 from app.table import Column, Table
+from app.wording import quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SOURCES = {
     "diabetes": "Efron, Hastie, Johnstone and Tibshirani (2004), through scikit-learn",
@@ -30,9 +30,9 @@ def load_built_in(name: str) -> tuple[Table, DatasetFacts]:
     if name not in _SOURCES:
         raise NotFound(
             "dataset_not_found",
-            f"No built-in is named {shown(name)}. Choose from {', '.join(BUILT_IN_NAMES)}.",
+            f"No built-in is named {quoted(name)}. Choose from {', '.join(BUILT_IN_NAMES)}.",
         )
-    table = Table(_hitters() if name == "hitters" else _from_scikit_learn(name))
+    table = Table(_column(str(title), values) for title, values in _frame(name).items())
     for column in table:
         column.values.setflags(write=False)  # Every caller shares the cached table.
     reading = Reading(format="built_in", source=_SOURCES[name])
@@ -40,28 +40,24 @@ def load_built_in(name: str) -> tuple[Table, DatasetFacts]:
     return table, describe(table, reading, default_target=target)
 
 
-def _hitters() -> Iterator[Column]:
-    content = files("app.ingest").joinpath("data", "hitters.csv").read_bytes()
-    data = pyarrow.csv.read_csv(pa.BufferReader(content))
-    for name, values in zip(data.column_names, data.columns, strict=True):
-        if pa.types.is_string(values.type):
-            yield _category(name, values)
-        else:
-            yield Column(name, "number", values.to_numpy().astype(np.float64))
+def _frame(name: str) -> "pd.DataFrame":
+    # Slow imports, which the server's start shouldn't pay for.
+    import pandas as pd
 
+    if name == "hitters":
+        with files("app.ingest").joinpath("data", "hitters.csv").open("rb") as file:
+            return pd.read_csv(file)
+    from sklearn import datasets
 
-def _from_scikit_learn(name: str) -> Iterator[Column]:
-    from sklearn import datasets  # A second's import, which uploads shouldn't pay for.
-
-    data = getattr(datasets, f"load_{name}")()
-    for feature, values in zip(data.feature_names, data.data.T, strict=True):
-        yield Column(str(feature), "number", np.ascontiguousarray(values))
+    data = getattr(datasets, f"load_{name}")(as_frame=True)
+    frame: pd.DataFrame = data.frame
     if "target_names" in data:
-        yield _category("target", pa.array(data.target_names[data.target].tolist()))
-    else:
-        yield Column("target", "number", data.target)
+        frame["target"] = data.target_names[data.target]
+    return frame
 
 
-def _category(name: str, labels: pa.Array | pa.ChunkedArray) -> Column:
-    cells = Cells.of(name, labels)
-    return cells.coded(cells.spellings.to_pylist(), "category")
+def _column(name: str, values: "pd.Series") -> Column:
+    if values.dtype.kind in "if":
+        return Column(name, "number", values.to_numpy(np.float64, copy=True))
+    codes, levels = values.factorize(sort=True)
+    return Column(name, "category", codes.astype(np.int32), tuple(levels))
