@@ -44,6 +44,8 @@ class Design:
     def blocks(self, size: int, rows: slice | None = None) -> list[slice]:
         """The rows cut into equal runs of at most `size`."""
         start, stop = (0, self.n_rows) if rows is None else (rows.start, rows.stop)
+        if stop - start <= size:
+            return [slice(start, stop)]
         parts = -((start - stop) // max(size, 1))
         edges = [start + (stop - start) * i // parts for i in range(parts + 1)]
         return [slice(edges[i], edges[i + 1]) for i in range(parts)]
@@ -53,7 +55,8 @@ class Design:
 
     def times(self, weights: Floats, rows: slice) -> Floats:
         """weights @ Zᵀ, as (len(weights), rows)."""
-        product: Floats = weights[:, : len(self.dense)] @ self.dense[:, rows]
+        of_dense = weights[:, : len(self.dense)].astype(self.dense.dtype, copy=False)
+        product: Floats = of_dense @ self.dense[:, rows]
         if len(self.indicators):
             by_column = np.ascontiguousarray(weights.T)
             kernels.add_indicators(self._starts(rows), self.indicators, by_column, product)
@@ -66,11 +69,11 @@ class Design:
             kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
 
     @cached_property
-    def single_precision(self) -> tuple[Floats, Floats]:
-        """The dense columns, each divided by its size, and those sizes."""
+    def single_precision(self) -> tuple["Design", Floats]:
+        """The design with each column divided by its size, and those sizes. For no indicators."""
         sizes = np.sqrt(np.einsum("ij,ij->i", self.dense, self.dense) / self.n_rows) + 1e-300
         rounded = np.empty(self.dense.shape, np.float32)
-        return np.multiply(self.dense, 1 / sizes[:, None], out=rounded), sizes
+        return replace(self, dense=np.multiply(self.dense, 1 / sizes[:, None], out=rounded)), sizes
 
     def moments(self, rows: slice, weights: Floats | None) -> Floats:
         """ZᵀWZ over some rows. `weights` is for all rows, and has one sign."""
@@ -81,9 +84,13 @@ class Design:
         pairs = np.zeros((self.width, self.width)) if count < self.width else None
         for block in self.blocks(max(2048, 2**17 // count), rows):
             part = self.dense[:, block]
-            rooted = part if weights is None else part * np.sqrt(np.abs(weights[block]))
+            rooted = (
+                part
+                if weights is None
+                else part * np.sqrt(np.abs(weights[block]), dtype=part.dtype)
+            )
             if among_dense is None:
-                among_dense = rooted @ rooted.T
+                among_dense = (rooted @ rooted.T).astype(float, copy=False)
             else:
                 among_dense += rooted @ rooted.T
             if across is not None and pairs is not None:
@@ -108,7 +115,10 @@ class Design:
         sums = np.zeros((len(weights), len(left)))
         for block in self.blocks(max(64, 2**17 // len(left)), rows):
             values = self.dense_block(block)
-            sums += weights[:, block] @ (values[left] * values[right]).T
+            sums += (
+                weights[:, block].astype(values.dtype, copy=False)
+                @ (values[left] * values[right]).T
+            )
         out = np.empty((len(weights), self.width, self.width))
         out[:, left, right] = out[:, right, left] = sums
         return out

@@ -15,7 +15,7 @@ _LARGEST_LOG = 300.0
 
 
 def _exp(eta: Floats, out: Floats | None = None) -> Floats:
-    capped = np.minimum(eta, _LARGEST_LOG, out=out)
+    capped = np.minimum(eta, _LARGEST_LOG if eta.itemsize == 8 else _LARGEST_LOG / 8, out=out)
     return np.exp(capped, out=capped)
 
 
@@ -143,7 +143,7 @@ class Multinomial(Family):
 
     def information(self, eta: Floats) -> Floats:
         shares = self.mean(eta)
-        same_class = np.eye(eta.shape[-2])[:, :, None]
+        same_class = np.eye(eta.shape[-2], dtype=eta.dtype)[:, :, None]
         covariance: Floats = shares[..., :, None, :] * (same_class - shares[..., None, :, :])
         return covariance
 

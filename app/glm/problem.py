@@ -10,7 +10,7 @@ centred on their fold's training rows. The last fold trains on all rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -130,6 +130,17 @@ class Problem:
         sample = replace(self.sample, design=self.sample.design.keeping(used))
         return replace(part, sample=sample, maps=part.maps._replace(columns=columns[1:]))
 
+    def in_single_precision(self) -> "Problem":
+        """Good to six digits, with half the memory to read. For a design without indicators."""
+        sample, maps = self.sample, self.maps
+        design, sizes = sample.design.single_precision
+        offset = None if sample.offset is None else sample.offset.astype(np.float32)
+        return replace(
+            self,
+            sample=replace(sample, design=design, y=sample.y.astype(np.float32), offset=offset),
+            maps=maps._replace(values=maps.values * sizes[maps.columns]),
+        )
+
     def to_base(self, weights: Floats, folds: Ints) -> Floats:
         """Weights (folds, ..., features) as weights of the base columns."""
         flat = np.ascontiguousarray(weights).reshape(len(folds), -1, self.n_features)
@@ -181,7 +192,8 @@ class Problem:
         )
 
     def _blocks(self, base: Floats, rows: slice | None) -> list[slice]:
-        return self.sample.design.blocks(max(256, _BLOCK * base.shape[-1] // base.size), rows)
+        design, count = self.sample.design, base.size // base.shape[-1]
+        return design.blocks(max(256, _BLOCK // count), rows)
 
     def _eta(self, base: Floats, rows: slice) -> Floats:
         eta = self.sample.design.times(base.reshape(-1, base.shape[-1]), rows)
@@ -199,28 +211,31 @@ class Problem:
     def weigh(self, values: Floats, folds: Ints, first: int = 0) -> None:
         """Multiply values (folds, ..., rows) by the rows' parts in each fold's training mean."""
         sample, flat = self.sample, values.reshape(len(folds), -1, values.shape[-1])
-        weighted = sample.weights is not None
-        weigh_rows(
-            flat, first, sample.design.bounds, self.shares[folds], sample.row_weights, weighted
-        )
+        bounds, weighted = sample.design.bounds, sample.weights is not None
+        weigh_rows(flat, first, bounds, self.shares, folds, sample.row_weights, weighted)
+
+    def _add_slopes(self, base: Floats, folds: Ints, blocks: list[slice]) -> Floats:
+        """(base columns, models): their products with the weighted slopes of some rows."""
+        sample, design = self.sample, self.sample.design
+        sums = np.zeros((design.width, base.size // design.width))
+        for rows in blocks:
+            slopes = sample.family.slope(sample.y[rows], self._eta(base, rows))
+            self.weigh(slopes, folds, rows.start)
+            design.add_products(slopes.reshape(sums.shape[1], -1), rows, sums)
+        return sums
 
     def gradient(self, weights: Floats, folds: Ints) -> Floats:
         """Of half the mean deviance, at weights (folds, ..., outputs, features): one pass."""
-        sample, design = self.sample, self.sample.design
+        design, threads = self.sample.design, self.sample.threads
         base = self.to_base(weights, folds)
-        count, blocks = base.size // design.width, self._blocks(base, None)
-
-        def over(part: slice) -> Floats:
-            sums = np.zeros((design.width, count))
-            for rows in blocks[part]:
-                slopes = sample.family.slope(sample.y[rows], self._eta(base, rows))
-                self.weigh(slopes, folds, rows.start)
-                design.add_products(slopes.reshape(count, -1), rows, sums)
-            return sums
-
-        work = count * design.n_rows * (design.entries_per_row + 10)
-        first, *others = sample.threads.map(over, sample.threads.shares(len(blocks), work), work)
-        return self.from_base(sum(others, first).T.reshape(base.shape), folds)
+        blocks = self._blocks(base, None)
+        if len(blocks) == 1:
+            sums = self._add_slopes(base, folds, blocks)
+        else:
+            work = len(blocks) * _BLOCK * (design.entries_per_row + 10)
+            parts = [blocks[part] for part in threads.shares(len(blocks), work)]
+            sums = np.sum(threads.map(partial(self._add_slopes, base, folds), parts, work), axis=0)
+        return self.from_base(sums.T.reshape(base.shape), folds)
 
     def mean_deviance(self, weights: Floats, fold: int, segments: Bools | None = None) -> Floats:
         """Of a fold's weights (models, outputs, features), on its training rows or on others."""

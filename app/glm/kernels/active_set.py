@@ -217,8 +217,12 @@ def minimise(
     relative: float,
     floor: float,
     near: bool,
+    rough: bool,
 ) -> int:
-    """If the start is `near` the answer, coordinates may enter before the free ones have moved."""
+    """If the start is `near` the answer, coordinates may enter before the free ones have moved.
+
+    A `rough` answer stops once some have entered, and leaves the others' gradient behind.
+    """
     w, g, side, free, step = state.w, state.g, state.side, state.free, state.step
     factor, notes = terms.factor, state.notes
     residual, moved, others = state.work.residual, state.work.lists[0], state.work.lists[1]
@@ -227,7 +231,7 @@ def minimise(
     if l2 > notes[RIDGE] or (l2 < notes[RIDGE] and notes[DEBT] + 4 >= price):
         release(state)
     stalls = 0
-    for _ in range(_MOST_ROUNDS):
+    for turn in range(_MOST_ROUNDS):
         tolerance = tolerance_now(terms, state, relative, floor)
         kept = free[-1]
         for place in range(kept):
@@ -260,12 +264,13 @@ def minimise(
             if side[i] == 0:
                 others[waiting] = i
                 waiting += 1
-        if waiting:
+        is_last = rough and turn > 0 and settled
+        if waiting and not is_last:
             multiply(
                 curvature, fold, step, moved[:count], others[:waiting], state.scratch, state.work
             )
-        for i in others[:waiting]:
-            g[i] += state.scratch[i]
+            for i in others[:waiting]:
+                g[i] += state.scratch[i]
         for place in range(free[-1]):
             i = free[place]
             g[i] = residual[place] - factor[i] * (l2 * w[i] + l1 * side[i])
@@ -274,6 +279,8 @@ def minimise(
             i = moved[place]
             changed |= (place < kept) == (side[i] == 0)
             step[i] = 0.0
+        if is_last:
+            return UNSOLVED
         # Rounding, or a direction flatter than the damping, can leave nothing more to gain.
         stalls = 0 if changed and free[-1] else stalls + 1
         if stalls > _MOST_STALLS:

@@ -7,11 +7,14 @@ import numpy as np
 
 from app.arrays import Floats
 from app.glm.kernels.compiler import fortran, subroutine
-from app.glm.kernels.curvature import LOWER, PLAIN, RIGHT, TRANSPOSED, dsyrk
+from app.glm.kernels.curvature import LOWER, PLAIN, RIGHT, TRANSPOSED
 from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
 dpotrf = fortran("lapack", "dpotrf")
+dsyrk = fortran("blas", "dsyrk")
 dtrsm = fortran("blas", "dtrsm")
+# Up to this size, calling LAPACK takes longer than the arithmetic.
+_SMALL = 40
 
 
 @subroutine
@@ -65,12 +68,31 @@ def solve(triangle: Floats, count: int, vector: Floats) -> None:
 
 
 @subroutine
+def _extend_small(triangle: Floats, first: int, count: int) -> bool:
+    for a in range(count):
+        start = max(a, first)
+        line = triangle[a, start:count]
+        for above in range(a):
+            scale, source = triangle[above, a], triangle[above, start:count]
+            for j in range(len(line)):
+                line[j] -= scale * source[j]
+        if a >= first and not line[0] > 0:
+            return False
+        inverse = 1 / (np.sqrt(line[0]) if a >= first else triangle[a, a])
+        for j in range(len(line)):
+            line[j] *= inverse
+    return True
+
+
+@subroutine
 def extend(triangle: Floats, first: int, count: int, work: Workspace) -> bool:
     """Columns from `first` on hold the matrix itself: turn them into the factor's.
 
     False if the matrix isn't positive definite.
     """
     added, stride = count - first, len(triangle)
+    if count <= _SMALL:
+        return _extend_small(triangle, first, count)
     side, corner = triangle[0, first:], triangle[first, first:]
     if first and added < BLAS_PAYS:
         columns = work.columns[:added]

@@ -58,7 +58,7 @@ def fortran(library: str, name: str) -> Callable[[tuple[Any, ...]], None]:
             if isinstance(kind, types.Array):
                 pointer = context.make_array(kind)(context, builder, value).data
             else:
-                wanted = types.float64 if isinstance(kind, types.Float) else types.int32
+                wanted = kind if isinstance(kind, types.Float) else types.int32
                 number = context.cast(builder, value, kind, wanted)
                 pointer = cgutils.alloca_once_value(builder, number)
             pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))

@@ -13,7 +13,7 @@ from app.glm.kernels.maps import Maps, add_feature
 from app.glm.kernels.vectors import dot, fill
 from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
-dsyrk = fortran("blas", "dsyrk")
+ssyrk = fortran("blas", "ssyrk")
 LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "LNTR")
 _Four: TypeAlias = tuple[float, float, float, float]
 _Columns: TypeAlias = tuple[int, int, int, int]
@@ -191,13 +191,22 @@ def write_columns(
     outputs, rows = by_row.shape[1], by_row.shape[3]
     values, bent, roots = work.values, work.bent, work.roots
     if first == 0 and outputs == 1 and count >= BLAS_PAYS:
+        # Divided by the mean curvature, any target's unit stays within single precision.
+        unit = dot(by_row[fold, 0, 0], base[0]) + 1e-300
         for row in range(rows):
-            values[row] = np.sqrt(by_row[fold, 0, 0, row])
+            bent[0, row] = np.sqrt(by_row[fold, 0, 0, row] / unit)
         for a in range(count):
-            write_feature(curvature, fold, chosen[a], roots[a])
+            write_feature(curvature, fold, chosen[a], values)
+            scratch[a] = np.sqrt(dot(values, values) * unit) + 1e-300
+            inverse = np.sqrt(unit) / scratch[a]
             for row in range(rows):
-                roots[a, row] *= values[row]
-        dsyrk((LOWER, TRANSPOSED, count, rows, 1.0, roots, rows, 0.0, out, len(out)))
+                roots[a, row] = values[row] * bent[0, row] * inverse
+        one, zero, products = np.float32(1), np.float32(0), work.products
+        ssyrk((LOWER, TRANSPOSED, count, rows, one, roots, rows, zero, products, count))
+        for a in range(count):
+            line, source, sizes = out[a, a:count], products[a * count + a :], scratch[a:]
+            for b in range(len(line)):
+                line[b] = source[b] * sizes[b] * sizes[0]
         return
     for b in range(first, count):
         write_feature(curvature, fold, chosen[b], values)

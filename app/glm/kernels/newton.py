@@ -21,14 +21,14 @@ from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 WANTS_GRADIENT, WANTS_CURVATURE, DONE, RESUMING = range(4)
 # Rows of Walk.vectors. The anchor is where the exact gradient was last taken; the push is the
 # drift that has been forecast since; the trend is the change between the last two solutions that
-# were checked by a gradient.
+# were checked by a gradient; the miss is the part of its gradient that the Hessian left out.
 W, G, SIDE, PADDING, STEP, SCRATCH, EXACT = range(7)
-ANCHOR, ANCHOR_G, PUSH, LAST_W, LAST_G, TREND_W, TREND_G = range(7, 14)
+ANCHOR, ANCHOR_G, PUSH, LAST_W, LAST_G, TREND_W, TREND_G, MISS, TREND_MISS = range(7, 16)
 # Columns of Walk.counts.
-STATUS, PLACE, WATCHED, TRIES, ANCHORED, STALE, SWEEPS, FRESH = range(8)
+STATUS, PLACE, WATCHED, TRIES, ANCHORED, STALE, SWEEPS, FRESH, OUTDATED = range(9)
 # Columns of Walk.numbers, after the three of an ActiveSet's notes.
 DRIFT, SURPRISE, LOSS, REACHED, LAST_LAMBDA, TREND_SPAN, FRESH_DRIFT, WASTED, PRICE = range(3, 12)
-VECTORS, COUNTS, NUMBERS = 14, 8, 12
+VECTORS, COUNTS, NUMBERS = 16, 9, 12
 
 _LEAST_DRIFT = 0.02
 # The relative error to aim at in a held-out deviance.
@@ -109,14 +109,25 @@ def _missed(vectors: Floats, state: ActiveSet, spread: Floats, unaided: float) -
 
 
 @subroutine
-def _acceptable_error(state: ActiveSet, spread: Floats, loss: float, goal: Goal) -> float:
-    """Where the loss is flat, as it is far down the path, an error does less to it."""
+def _is_trusted(
+    vectors: Floats, numbers: Floats, terms: Terms, state: ActiveSet, goal: Goal, is_forecast: bool
+) -> bool:
+    """Whether the step from the anchor is short enough to be taken without a look."""
+    distance = _distance(vectors, state.watched, terms.spread)
+    rate = numbers[DRIFT] / (1 - numbers[DRIFT])
+    if is_forecast:
+        rate = min(rate, numbers[SURPRISE])
+    # Where the loss is flat, as it is far down the path, an error does less to it.
     steepness = 0.0
     for i in state.watched:
         if state.w[i] != 0:
-            steepness += (state.g[i] / spread[i]) ** 2
-    error = _CURVE_ERROR / (np.sqrt(steepness) / max(loss, 1e-300) + goal.noise)
-    return float(min(max(error, goal.least_error), goal.most_error))
+            steepness += (state.g[i] / terms.spread[i]) ** 2
+    harmless = _CURVE_ERROR / (np.sqrt(steepness) / max(numbers[LOSS], 1e-300) + goal.noise)
+    acceptable = min(max(harmless, goal.least_error), goal.most_error)
+    if numbers[TREND_SPAN] == 0:
+        # Off a path, the drift was measured along long steps, and says less about the last one.
+        acceptable /= 10
+    return bool((rate + _BENDING * distance) * distance <= acceptable)
 
 
 @subroutine
@@ -143,7 +154,7 @@ def _take_gradient(
             counts[TRIES] += 1
             return False
         drift = 0.3 if counts[SWEEPS] else _missed(vectors, state, terms.spread, 1.0) / distance
-        if counts[TRIES] == 1:
+        if counts[TRIES] == 1 and _BENDING * distance**2 < goal.most_error:
             surprise = (
                 0.3 if counts[SWEEPS] else _missed(vectors, state, terms.spread, 0.0) / distance
             )
@@ -154,26 +165,32 @@ def _take_gradient(
     if not counts[ANCHORED]:
         numbers[LAST_LAMBDA] = numbers[REACHED]
     for i in watched:
+        vectors[MISS, i] += vectors[EXACT, i] - vectors[G, i]
         vectors[ANCHOR, i] = vectors[W, i]
         vectors[G, i] = vectors[ANCHOR_G, i] = vectors[EXACT, i]
         vectors[PUSH, i] = 0.0
         if not counts[ANCHORED]:
             vectors[LAST_W, i], vectors[LAST_G, i] = vectors[W, i], vectors[G, i]
+            vectors[MISS, i] = 0.0
     counts[ANCHORED] = 1
     return True
 
 
 @subroutine
 def _forecast(
-    curvature: Curvature, fold: int, vectors: Floats, state: ActiveSet, pace: float
+    curvature: Curvature, fold: int, vectors: Floats, state: ActiveSet, pace: float, is_new: bool
 ) -> None:
-    """Expect the Hessian to miss on the next step of the path as it did on the last."""
+    """Expect the Hessian to miss on the next step of the path as it did, or would have, on the last."""
     free = state.free[: state.free[-1]]
-    multiply(curvature, fold, vectors[TREND_W], state.watched, free, state.scratch, state.work)
+    if is_new:
+        multiply(curvature, fold, vectors[TREND_W], state.watched, free, state.scratch, state.work)
+        for i in free:
+            vectors[TREND_MISS, i] = vectors[TREND_G, i] - state.scratch[i]
     for i in free:
-        push = pace * (vectors[TREND_G, i] - state.scratch[i])
+        push = pace * vectors[TREND_MISS, i]
         vectors[G, i] += push
         vectors[PUSH, i] += push
+        vectors[MISS, i] += push
 
 
 @subroutine
@@ -181,6 +198,7 @@ def _note_trend(vectors: Floats, numbers: Floats, watched: Ints) -> None:
     for i in watched:
         vectors[TREND_W, i] = vectors[W, i] - vectors[LAST_W, i]
         vectors[TREND_G, i] = vectors[G, i] - vectors[LAST_G, i]
+        vectors[TREND_MISS, i], vectors[MISS, i] = vectors[MISS, i], 0.0
         numbers[LOSS] += (vectors[G, i] + vectors[LAST_G, i]) * vectors[TREND_W, i] / 2
         vectors[LAST_W, i], vectors[LAST_G, i] = vectors[W, i], vectors[G, i]
     numbers[TREND_SPAN] = max(numbers[LAST_LAMBDA] - numbers[REACHED], 0.0)
@@ -217,7 +235,7 @@ def _walk_fold(
         release(state)
         numbers[DRIFT] = min(numbers[DRIFT], 0.05)
         counts[STALE] = counts[FRESH] = 0
-        numbers[WASTED] = 0.0
+        numbers[WASTED], counts[OUTDATED] = 0.0, 2
 
     counts[STATUS] = DONE
     while counts[PLACE] < len(lambdas):
@@ -226,13 +244,15 @@ def _walk_fold(
         pace = (numbers[REACHED] - strength) / numbers[TREND_SPAN]
         is_forecast = counts[TRIES] == 0 and not goal.is_quadratic and 0 < pace < 1.5
         if is_forecast:
-            _forecast(curvature, fold, vectors, state, pace)
+            _forecast(curvature, fold, vectors, state, pace, counts[OUTDATED] > 0)
         l1, l2 = strength * goal.l1_ratio, strength * (1 - goal.l1_ratio)
         outcome = TOO_MANY
         if not counts[SWEEPS]:
+            # Through the rows, making sure of a forecast costs as much as the gradient would.
             near = counts[TRIES] > 0
+            rough = is_forecast and curvature.matrix.size == 0
             outcome = minimise(
-                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, near
+                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, near, rough
             )
         if outcome == TOO_MANY:
             release(state)
@@ -240,26 +260,21 @@ def _walk_fold(
             outcome = sweep(
                 curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, counts[SWEEPS]
             )
-        distance = _distance(vectors, watched, terms.spread)
-        rate = numbers[DRIFT] / (1 - numbers[DRIFT])
-        if is_forecast:
-            rate = min(rate, numbers[SURPRISE])
-        trusted = goal.is_quadratic or (rate + _BENDING * distance) * distance <= _acceptable_error(
-            state, terms.spread, numbers[LOSS], goal
+        trusted = outcome == SOLVED and (
+            goal.is_quadratic or _is_trusted(vectors, numbers, terms, state, goal, is_forecast)
         )
-        if outcome != SOLVED or not trusted:
-            if counts[TRIES] < goal.most_tries:
-                numbers[WASTED] += min(
-                    _WASTE * max(numbers[DRIFT] - numbers[FRESH_DRIFT], 0), 1
-                ) + (counts[TRIES] > 1)
-                counts[TRIES] += 1
-                counts[STATUS] = WANTS_GRADIENT
-                break
+        if not trusted and counts[TRIES] < goal.most_tries:
+            worse = max(numbers[DRIFT] - numbers[FRESH_DRIFT], 0)
+            numbers[WASTED] += min(_WASTE * worse, 1) + (counts[TRIES] > 1)
+            counts[TRIES] += 1
+            counts[STATUS] = WANTS_GRADIENT
+            break
         for i in watched:
             out[fold, counts[PLACE], i] = vectors[W, i]
         numbers[REACHED] = strength
         if counts[TRIES]:
             _note_trend(vectors, numbers, watched)
+            counts[OUTDATED] -= 1
         counts[PLACE] += 1
         counts[TRIES] = 0
 
@@ -269,7 +284,9 @@ def walk_on(
     curvature: Curvature, walk: Walk, goal: Goal, folds: Ints, lambdas: Floats, out: Floats
 ) -> None:
     """Advance the folds, whose wants have been met. Solutions go to out[fold, lambda]."""
-    room, outputs, rows = walk.triangle.shape[1], curvature.by_row.shape[1], curvature.base.shape[1]
+    room, outputs, rows = 0, curvature.by_row.shape[1], curvature.base.shape[1]
+    for fold in folds:
+        room = min(max(room, walk.counts[fold, WATCHED]), walk.triangle.shape[1])
     work = Workspace(
         np.empty((BLAS_PAYS, room)),
         np.empty(room),
@@ -278,7 +295,8 @@ def walk_on(
         np.empty((outputs, rows)),
         np.empty((outputs, rows)),
         np.empty(rows),
-        np.empty((room, rows)),
+        np.empty((room, rows), np.float32),
+        np.empty(room * room if rows else 0, np.float32),
     )
     for fold in folds:
         _walk_fold(curvature, walk, goal, fold, lambdas, out, work)

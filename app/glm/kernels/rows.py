@@ -100,9 +100,15 @@ def count_pairs(starts: Ints, columns: Ints, weights: Floats, out: Floats) -> No
 
 @kernel
 def weigh_rows(
-    values: Floats, first: int, bounds: Ints, shares: Floats, weights: Floats, weighted: bool
+    values: Floats,
+    first: int,
+    bounds: Ints,
+    shares: Floats,
+    folds: Ints,
+    weights: Floats,
+    weighted: bool,
 ) -> None:
-    """Multiply values[k, output, row] by shares[k, the row's segment] and by the row's weight."""
+    """Multiply values[k, output, row] by shares[folds[k], its segment] and by its weight."""
     for segment in range(len(bounds) - 1):
         start = max(bounds[segment] - first, 0)
         stop = min(bounds[segment + 1] - first, values.shape[2])
@@ -110,7 +116,7 @@ def weigh_rows(
             continue
         row_weights = weights[first + start : first + stop]
         for k in range(values.shape[0]):
-            share = shares[k, segment]
+            share = shares[folds[k], segment]
             for output in range(values.shape[1]):
                 part = values[k, output, start:stop]
                 if share == 0:

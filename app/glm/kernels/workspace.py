@@ -9,7 +9,7 @@ BLAS_PAYS = 10
 
 
 class Workspace(NamedTuple):
-    """`room` is the most coordinates that can be free. `rows` is 0 where the Hessian is a matrix."""
+    """`room` is the most coordinates that can be free. `rows` is 0 for a Hessian as a matrix."""
 
     columns: Floats
     """(BLAS_PAYS, room)"""
@@ -25,4 +25,6 @@ class Workspace(NamedTuple):
     values: Floats
     """(rows,)"""
     roots: Floats
-    """(room, rows)"""
+    """(room, rows), in single precision"""
+    products: Floats
+    """(room · room,), likewise"""

@@ -20,6 +20,23 @@ NO_MATRIX, NO_BASE, NO_ROWS = (
 _LONGEST_JUMP = 0.6
 
 
+def _goal(problem: Problem, l1_ratio: float, options: Options) -> k.Goal:
+    sample, sweeps = problem.sample, options.sweeps
+    errors = (1e-5, 1e-3)
+    if options.tight or sweeps or problem.is_wide:
+        errors = (1e-9 if options.tight else 1e-5 if sweeps else 2e-4,) * 2
+    return k.Goal(
+        float(l1_ratio),
+        # A wide Hessian has single precision, whose error a tight fit must iterate away.
+        sample.family.is_quadratic and not (options.tight and problem.is_wide),
+        *errors,
+        noise=(sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
+        relative=0.0 if options.tight else 1e-7 if sweeps else 1e-5,
+        floor=sample.slope_size * (1e-9 if sweeps else 1e-12),
+        most_tries=max(100, 50_000 // sweeps) if sweeps else 100,
+    )
+
+
 class Newton(ABC):
     """A subclass says how the gradient and the Hessian are had."""
 
@@ -52,16 +69,7 @@ class Newton(ABC):
         self.numbers[:, k.SURPRISE] = 1
         if not sample.family.is_quadratic:
             self.numbers[:, k.LOSS] = sample.null_deviance / 2
-        self.goal = k.Goal(
-            float(l1_ratio),
-            # A wide Hessian has single precision, whose error a tight fit must iterate away.
-            sample.family.is_quadratic and not (options.tight and problem.is_wide),
-            *((1e-9, 1e-9) if options.tight else (2e-4, 2e-4) if problem.is_wide else (1e-5, 1e-3)),
-            (sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
-            0.0 if options.tight else 1e-5,
-            sample.slope_size * (1e-9 if options.sweeps else 1e-12),
-            max(100, 50_000 // options.sweeps) if options.sweeps else 100,
-        )
+        self.goal = _goal(problem, l1_ratio, options)
         self.reached = None if options.start is not None or l1_ratio == 0 else self._entry_point()
 
     @abstractmethod

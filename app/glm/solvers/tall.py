@@ -7,11 +7,13 @@ from app.glm.kernels import newton as k
 from app.glm.kernels.curvature import Curvature
 from app.glm.kernels.maps import feature_moments
 from app.glm.problem import Problem
-from app.glm.solvers.base import Options
+from app.glm.solvers.base import Options, Solutions
 from app.glm.solvers.newton import NO_BASE, NO_ROWS, Newton
 
 # With fewer rows a coordinate, the folds' Hessians differ too much to be shared.
 _ROWS_TO_SHARE = 25
+# Rounding to single precision would swamp a weaker penalty, relative to the slopes.
+_LEAST_FOR_SINGLE = 1e-5
 
 
 def _empty_matrices(problem: Problem) -> Curvature:
@@ -62,6 +64,10 @@ class OnRows(Newton):
         curvature = _empty_matrices(problem)
         super().__init__(problem, l1_ratio, options, curvature, curvature.matrix.shape[1])
         design, outputs = problem.sample.design, problem.sample.outputs
+        self.passing = problem
+        """The problem that passes are made on: in single precision, for as long as that serves."""
+        if not (options.tight or options.sweeps or len(design.indicators)):
+            self.passing = problem.in_single_precision()
         plenty = design.n_rows > _ROWS_TO_SHARE * self.size
         self.borrows = np.full(problem.n_folds, plenty and problem.n_folds > 1)
         self.borrowed_at = np.zeros(problem.n_folds, np.int64)
@@ -77,22 +83,33 @@ class OnRows(Newton):
         self.factor_price = 0.5 + (self.size**3 / 8 + 40 * self.size**2) / each_pass
         self._set_prices()
 
+    def solve(self, lambdas: Floats) -> Solutions:
+        if lambdas[-1] < _LEAST_FOR_SINGLE * self.problem.sample.slope_size:
+            self.passing = self.problem
+        return super().solve(lambdas)
+
     def _set_prices(self) -> None:
         sharers = np.where(self.borrows, max(self.borrows.sum(), 1), 1)
         self.numbers[:, k.PRICE] = self.factor_price + self.moments_price / sharers
 
     def take_gradient(self, folds: Ints) -> None:
         weights = self.w[folds].reshape(len(folds), *self.shape)
-        self.exact[folds] = self.problem.gradient(weights, folds).reshape(len(folds), -1)
+        if self.passing is not self.problem and self.counts[:, k.TRIES].max() > 4:
+            self.passing = self.problem
+        gradient = self.passing.gradient(weights, folds)
+        if self.shape[0] > 1:
+            # The classes' gradients sum to zero. Rounding would push along that flat direction.
+            gradient -= gradient.mean(axis=1, keepdims=True)
+        self.exact[folds] = gradient.reshape(len(folds), -1)
         self.passes_since_loan += 1
 
     def _by_row(self, fold: int) -> Floats:
-        problem = self.problem
+        problem = self.passing
         base = problem.to_base(self.w[fold].reshape(1, *self.shape), np.array([fold]))[0]
         return problem.sample.family.curvature(problem.sample.y, problem.eta(base))
 
     def take_curvature(self, folds: Ints) -> None:
-        problem, counts = self.problem, self.counts
+        problem, counts = self.passing, self.counts
         # A borrowed Hessian that is found wanting at once doesn't suit that fold.
         poor = (self.borrowed_at[folds] > 0) & (counts[folds, k.FRESH] <= 2)
         poor &= (self.numbers[folds, k.DRIFT] > 0.3) | (counts[folds, k.STALE] > 0)

@@ -27,13 +27,12 @@ _TOO_NEARLY = 0.99
 
 class OnWatchedFeatures(Newton):
     def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
-        sample, maps = problem.sample, problem.maps
+        sample = problem.sample
         outputs, rows = sample.outputs, sample.design.n_rows
         by_row = np.zeros((problem.n_folds, outputs, outputs, rows))
         room = wide_room(rows, problem.n_features, outputs, l1_ratio == 1)
-        base, sizes = sample.design.single_precision
-        maps = maps._replace(values=maps.values * sizes[maps.columns])
-        curvature = Curvature(NO_MATRIX, base, by_row, maps)
+        rough = problem.in_single_precision()
+        curvature = Curvature(NO_MATRIX, rough.sample.design.dense, by_row, rough.maps)
         super().__init__(problem, l1_ratio, options, curvature, room)
         self.numbers[:, k.PRICE] = 3
         self.is_watched = np.zeros(self.w.shape, np.bool_)
