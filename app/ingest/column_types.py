@@ -1,7 +1,7 @@
 """A column's type, decided from all of its cells."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from app.errors import InvalidInput
 from app.ingest.cells import Cells
 from app.ingest.dates import DateReadings, is_date_name
 from app.ingest.numbers import NumberReadings
+from app.ingest.units import units_of, without_unit
 from app.ingest.values import cell_kind, is_gap
 from app.schemas.common import ColumnType, Notice, ValueFormat
 from app.wording import listed, quoted
@@ -33,9 +34,27 @@ class Draft:
     """The spellings that have no value, strays included."""
     strays: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    unit: str | None = None
 
 
 def draft_column(cells: Cells, format: ValueFormat, forced: ColumnType | None) -> Draft:
+    # A few spellings, such as "12 months" and "24 months", do as well as levels.
+    is_varied = forced is None and len(cells.spellings) > _FEW_VALUES
+    units = units_of(cells.spellings) if is_varied or forced == "number" else []
+    if len(units) == 1:
+        bare = replace(cells, spellings=without_unit(cells.spellings, units[0]))
+        draft = _draft(bare, format, forced)
+        if isinstance(draft.readings, NumberReadings):
+            draft.unit = units[0]
+            draft.warnings.append(_unit_column(cells.name, units[0]))
+            return draft
+    draft = _draft(cells, format, forced)
+    if len(units) > 1 and draft.readings is None:
+        draft.warnings.append(_mixed_units(cells.name, units))
+    return draft
+
+
+def _draft(cells: Cells, format: ValueFormat, forced: ColumnType | None) -> Draft:
     if forced in ("category", "text") or not (forced or _may_hold_values(cells.spellings)):
         return Draft(cells)
     counts = cells.counts()
@@ -120,6 +139,22 @@ def _kept_as_codes(name: str, code: str) -> Notice:
         f"Set column_type={name}:number to read them as numbers."
     )
     return Notice(code="code_column", detail=detail, column=name)
+
+
+def _unit_column(name: str, unit: str) -> Notice:
+    detail = (
+        f"{quoted(name)} is read as numbers of {quoted(unit)}. "
+        f"Set column_type={name}:category to keep its cells as labels."
+    )
+    return Notice(code="unit_column", detail=detail, column=name)
+
+
+def _mixed_units(name: str, units: list[str]) -> Notice:
+    detail = (
+        f"{quoted(name)} holds numbers in different units ({listed(units)}), so its cells are kept "
+        "as labels. To use them as amounts, write them all in one unit."
+    )
+    return Notice(code="mixed_column", detail=detail, column=name)
 
 
 def _stray_text(name: str, type: ColumnType, strays: list[str], count: int) -> Notice:

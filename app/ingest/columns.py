@@ -111,7 +111,7 @@ def _numbers(
             "or to ',' for the second.",
         )
     mark = mark or "."
-    format = overrides.format(name, mark, tokens=draft.strays[:_MOST_STRAYS_KEPT])
+    format = overrides.format(name, mark, tokens=draft.strays[:_MOST_STRAYS_KEPT], unit=draft.unit)
     values = blank_gap_numbers(readings.values(mark), format)
     percent = pc.ends_with(draft.cells.spellings, "%").to_numpy(zero_copy_only=False)
     if (percent := percent & readings.valid()).any():

@@ -62,8 +62,19 @@ def conform(table: Table, inputs: Sequence[Input]) -> Table:
     positions = find_columns(names, [input.name for input in inputs])
     columns = dict(table.columns)
     for input, at in zip(inputs, positions, strict=True):
+        _check_unit(table[names[at]], input)
         columns[input.name] = InputReader(input, input.format).read(table[names[at]])
     return Table(columns.values())
+
+
+def _check_unit(column: Column, input: Input) -> None:
+    found, wanted = column.format.unit if column.format else None, input.format.unit
+    if found and wanted and found != wanted:
+        raise InvalidInput(
+            "invalid_value",
+            f"Column {quoted(column.name)} is in {found}, but the model was trained on {wanted}. "
+            "Convert its values.",
+        )
 
 
 def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:

@@ -11,7 +11,7 @@ from app.errors import TooLarge
 from app.ingest.body import Body
 from app.ingest.cells import Cells
 from app.ingest.columns import float_values, has_infinity, type_columns
-from app.ingest.footer import ends_in_sums
+from app.ingest.footer import ends_in_sums, subtotal_warnings
 from app.ingest.layout import Layout, find_layout
 from app.ingest.overrides import Overrides
 from app.ingest.plain import plain_columns
@@ -42,8 +42,8 @@ def read_csv(
         tokeniser.plain -= plain.unsigned
 
     raw, warnings = _read_columns(tokeniser, layout, limits)
-    # Only a comma between the cells makes a decimal point the likely mark.
-    typed = type_columns(raw, overrides, plain.proven, "." if layout.separator == "," else None)
+    # A spreadsheet that groups thousands with points separates with neither commas nor spaces.
+    typed = type_columns(raw, overrides, plain.proven, "." if layout.separator in ", " else None)
     named = zip(typed.columns, layout.header, strict=True)
     table = Table(column for column, name in named if name or not column.gaps().all())
     has_sums = options.totals_row is None and not layout.totals_row and ends_in_sums(table)
@@ -52,6 +52,7 @@ def read_csv(
     if has_sums or (layout.totals_row and options.totals_row is None):
         detail = "The last row was left out as a row of totals. Set totals_row=false to keep it."
         warnings.append(Notice(code="totals_row", detail=detail))
+    warnings += subtotal_warnings(table)
     reading = Reading(
         format="csv",
         encoding=options.encoding or "utf-8",

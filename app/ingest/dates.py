@@ -33,7 +33,7 @@ _DATE_NAME = re.compile(
 )
 _TIME = re.compile(
     r"(?:t|,? +(?:at )?)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?"
-    r" ?(?:z|utc|gmt)? ?(?:([+-])([01]\d):?([0-5]\d)?)?$",
+    r" ?(?:z|utc|gmt)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?$",
     re.ASCII,
 )
 _WEEKDAY = re.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
@@ -49,6 +49,7 @@ _ONE_ORDER = [
         rf"{_NAME}[-/ ]{_DAY}(?:st|nd|rd|th)?(?:, ?|[-/ ]){_YEAR}",
         rf"(?P<y>\d{{4}})[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
         rf"{_NAME},?[-/ ](?P<y>\d{{4}})",
+        rf"{_NAME}-(?P<y>\d\d)",  # How a spreadsheet saves a month: Mar-24.
         r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)",
         r"(?P<m>\d\d?)/(?P<y>(?:19|20)\d\d)",
         r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",

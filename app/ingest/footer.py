@@ -12,7 +12,9 @@ import numpy as np
 from app.ingest.lines import Row
 from app.ingest.numbers import read_number
 from app.ingest.values import cell_kind
+from app.schemas.common import Notice
 from app.table import Table
+from app.wording import quoted
 
 _WINDOW = 1 << 16
 _MOST_NOTES = 12
@@ -21,6 +23,8 @@ _TOTAL = re.compile(
     r"|итого|합계|총계|合計|合计|总计)\s*:?",
     re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r"sub-?totals?|zwischensumme|sous-total|소계|小計|小计", re.IGNORECASE)
+_MOST_LEVELS_SEARCHED = 1_000
 
 
 @dataclass(frozen=True)
@@ -142,3 +146,20 @@ def ends_in_sums(table: Table) -> bool:
                 return False
         sums += bool(np.count_nonzero(np.nan_to_num(above)) > 3 and last != 0)
     return bool(sums and sums + gaps > 1)
+
+
+def subtotal_warnings(table: Table) -> list[Notice]:
+    """Totals among the data can't be told from a level named Total, so they are only flagged."""
+    for column in islice((column for column in table if column.is_coded), 3):
+        levels = column.levels if len(column.levels) <= _MOST_LEVELS_SEARCHED else ()
+        for level in levels:
+            # A spreadsheet labels the sum of a group "North Total".
+            group, _, last_word = level.rpartition(" ")
+            is_sum = _TOTAL.fullmatch(level) or (_TOTAL.fullmatch(last_word) and group in levels)
+            if is_sum or _SUBTOTAL.match(level):
+                detail = (
+                    f"{quoted(column.name)} has {quoted(level)} among the data. If such rows add "
+                    "up other rows, remove them from the file: they would distort a model."
+                )
+                return [Notice(code="subtotal_rows", detail=detail, column=column.name)]
+    return []

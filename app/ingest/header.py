@@ -8,15 +8,15 @@ from itertools import pairwise
 from app.ingest.lines import Row
 from app.ingest.numbers import read_number
 from app.ingest.separator import usual_width
+from app.ingest.units import MEASURE
 from app.ingest.values import cell_kind
 
 _PROBED_COLUMNS = 60
 _PROBED_ROWS = 20
 _LONGEST_PREAMBLE = 30
 _UNIT = re.compile(
-    r"\(.*\)|\[.*\]|[%$€£¥‰#]|°[cfk]?|units?|counts?|usd|eur|gbp|years?|yrs?|months?|days?|hours?"
-    r"|min|sec|ppm|ppb|mph|mpg|rpm|psi|lbs?|ft|deg ?[cf]?|[dmy]{2,4}[-/.][dmy]{2}[-/.][dmy]{2,4}"
-    r"|[kcmµμunh]?(?:m|g|l|s|h|w|wh|pa|hz|mol)\^?[23²³]?(?:/[a-z]{1,3}\^?[23²³]?)?",
+    rf"\(.*\)|\[.*\]|[%$€£¥‰#]|units?|counts?|usd|eur|gbp|{MEASURE}"
+    r"|[dmy]{2,4}[-/.][dmy]{2}[-/.][dmy]{2,4}",
     re.IGNORECASE,
 )
 

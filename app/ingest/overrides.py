@@ -30,13 +30,14 @@ class Overrides:
         decimal: Mark = ".",
         date_order: DateOrder | None = None,
         tokens: Sequence[str] = (),
+        unit: str | None = None,
     ) -> ValueFormat:
         """With the options' missing tokens added. Equal formats are one object."""
         every = [*self.options.missing_token, *self._tokens.get(name, ()), *tokens]
-        key = (decimal, date_order, *every)
+        key = (decimal, date_order, unit, *every)
         if key not in self._formats:
             self._formats[key] = ValueFormat(
-                decimal=decimal, date_order=date_order, missing_tokens=every
+                decimal=decimal, date_order=date_order, missing_tokens=every, unit=unit
             )
         return self._formats[key]
 

@@ -12,6 +12,7 @@ from app.errors import InvalidInput
 from app.features.missing_tokens import is_missing_token
 from app.ingest.dates import DateReadings, date_readings
 from app.ingest.numbers import NumberReadings, read_number
+from app.ingest.units import without_unit
 from app.schemas.common import ColumnType, ValueFormat
 from app.table import level_key
 from app.wording import quoted
@@ -57,6 +58,8 @@ def blank_gap_numbers(values: Floats, format: ValueFormat) -> Floats:
 def read_cell(text: str, type: ColumnType, format: ValueFormat) -> float:
     """One number, or one date as days since 1970. NaN for a gap."""
     text = text.strip()
+    if format.unit and text.endswith(format.unit):
+        (text,) = without_unit(pa.array([text]), format.unit).to_pylist()
     if is_gap(text, format):
         return math.nan
     if type == "date":
@@ -74,6 +77,8 @@ def read_spellings(
     spellings: pa.Array, type: ColumnType, format: ValueFormat
 ) -> tuple[Floats, Bools]:
     """`read_cell` of many trimmed spellings: their values, and which of them it refuses."""
+    if format.unit:
+        spellings = without_unit(spellings, format.unit)
     if type == "date":
         values = DateReadings.of(spellings).values(format.date_order)
     else:
@@ -91,8 +96,9 @@ def read_spellings(
 def refuse_cell(text: str, type: ColumnType, format: ValueFormat, place: str = "") -> NoReturn:
     cell = place + quoted(text)
     if type != "date":
+        wanted = f"a number of {format.unit}" if format.unit else "a number"
         raise InvalidInput(
-            "invalid_value", f"{cell} is not a number. Correct it, or leave it empty for a gap."
+            "invalid_value", f"{cell} is not {wanted}. Correct it, or leave it empty for a gap."
         )
     if all(map(math.isnan, date_readings(text))):
         raise InvalidInput("invalid_value", f"{cell} is not a date. Write it as YYYY-MM-DD.")

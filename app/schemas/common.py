@@ -61,3 +61,5 @@ class ValueFormat(Strict):
     decimal: Literal[".", ","] = "."
     date_order: Literal["dmy", "mdy"] | None = None
     missing_tokens: list[str] = Field(default_factory=list)
+    unit: str | None = Field(default=None, min_length=1, max_length=20)
+    """What followed the numbers, such as kg. A later cell may have it or not."""

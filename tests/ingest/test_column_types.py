@@ -1,6 +1,11 @@
 import numpy as np
 import pytest
 
+from app.errors import InvalidInput
+from app.ingest.conform import conform
+from app.ingest.values import read_cell
+from app.schemas.predictor import Input
+
 
 def column(cells, separator=","):
     quoted = (f'"{cell}"' if separator in str(cell) else cell for cell in cells)
@@ -122,6 +127,48 @@ def test_numbers_that_are_dates(files):
     assert files.read(column([20240131, 20240229, 20231299])).types["x"] == "number"
     read = files.read("order_date,salary,sales_to_date\n45376,45376,45376\n45377,45377,45377\n")
     assert list(read.types.values()) == ["date", "number", "number"]
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_three_decimals_everywhere_are_decimals(files, separator):
+    read = files.read("a,b\n1.250,3.750\n2.500,4.125\n".replace(",", separator))
+    assert read.values == {"a": [1.25, 2.5], "b": [3.75, 4.125]} and not read.warnings
+
+
+@pytest.mark.parametrize("spelling", ["{} kg", "{}cm", "{} m²", "${}K", "{} °C"])
+def test_numbers_that_share_a_unit_are_numbers(files, spelling):
+    amounts = [50.5, *range(60, 90)]
+    read = files.read(column([*map(spelling.format, amounts), "n/a", ""]))
+    assert read.values["x"] == [*amounts, None, None] and "unit_column" in read.warnings
+    format = read.table["x"].format
+    assert [read_cell(text, "number", format) for text in (spelling.format(7), "7")] == [7, 7]
+    with pytest.raises(InvalidInput, match=f"not a number of {format.unit}"):
+        read_cell("7 mm", "number", format)
+
+
+def test_a_dataset_in_another_unit_does_not_pass_for_the_models(files):
+    kilos, grams = (files.read(column(f"{n} {unit}" for n in MANY)).table for unit in ("kg", "g"))
+    inputs = [Input(name="x", type="number", format=kilos["x"].format)]
+    assert conform(kilos, inputs)["x"].values.tolist() == MANY
+    with pytest.raises(InvalidInput, match="in g, but the model was trained on kg"):
+        conform(grams, inputs)
+
+
+def test_numbers_in_several_units_or_a_few_spellings_stay_labels(files):
+    mixed = files.read(column([*(f"{grams} g" for grams in range(500, 540)), "2 kg"]))
+    assert mixed.types["x"] == "text" and "'g', 'kg'" in mixed.warnings["mixed_column"].detail
+    terms = column(["36 months", "60 months"] * 20)
+    assert files.read(terms).types["x"] == "category"
+    assert files.read(terms, column_type=["x:number"]).values["x"][:2] == [36, 60]
+
+
+@pytest.mark.parametrize(
+    ("label", "is_flagged"),
+    [("Subtotal", True), ("North Total", True), ("Total", True), ("Aqua Total", False)],
+)
+def test_totals_among_the_data_are_flagged(files, label, is_flagged):
+    read = files.read(column(["North", "North", label, "South", "South"]))
+    assert read.facts.rows == 5 and ("subtotal_rows" in read.warnings) == is_flagged
 
 
 def test_percent_keeps_its_figure(files):

@@ -65,10 +65,19 @@ def test_dates(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["2024-03-25 18:30", "3/25/2024 6:30:00 PM", "2024-03-25T20:30:00+02:00"]
+    "text",
+    [
+        *("2024-03-25 18:30", "3/25/2024 6:30:00 PM", "2024-03-25T20:30:00+02:00"),
+        *("2024/03/25 7:30:00 PM GMT+1", "2024-03-25 13:30 -0500", "2024-03-26 00:00 UTC+5:30"),
+    ],
 )
 def test_times(text):
     assert read_cell(text, "date", POINT) == days(2024, 3, 25, 18, 30)
+
+
+@pytest.mark.parametrize("text", ["2024-03", "March 2024", "Mar-24"])
+def test_months(text):
+    assert read_cell(text, "date", POINT) == days(2024, 3, 1)
 
 
 def test_a_date_needs_its_order():
