@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 
 from app.cli.failures import Exit, Failure
-from app.cli.terminal import Json
+from app.cli.terminal import Json, with_flags
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -69,7 +69,7 @@ class Api:
             return Failure("The server needs a valid key: put it in GLMSERVE_API_KEYS.", exit_code)
         if response.headers.get("content-type", "").startswith("application/problem+json"):
             response.read()
-            return Failure(response.json()["detail"], exit_code)
+            return Failure(with_flags(response.json()["detail"]), exit_code)
         status = f"{response.status_code} {response.reason_phrase}"
         return Failure(f"The server at {self._shown_address} answered {status}.", exit_code)
 

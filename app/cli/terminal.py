@@ -16,6 +16,22 @@ Json: TypeAlias = Any
 
 # Control characters, and the marks that reverse the direction of the text after them.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# What is quoted is users' text, and is matched only to be passed over.
+_READING_OPTION = re.compile(
+    r"""(?<!\w)(['"]).*?\1|\bthe (encoding|decimal|date_order) option\b"""
+    r"|(?<= )(header_row|date_order|missing_token|column_missing|column_type|units_row|totals_row)"
+    r"\b(=false)?"
+)
+
+
+def with_flags(detail: str) -> str:
+    """The server names a reading option as a query key. Here it is a flag."""
+
+    def flag(hit: re.Match[str]) -> str:
+        option = hit[2] or hit[3]
+        return f"--{'no-' if hit[4] else ''}{option.replace('_', '-')}" if option else hit[0]
+
+    return _READING_OPTION.sub(flag, detail)
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -34,7 +50,7 @@ def remark(line: str) -> None:
 
 def warn(notices: Iterable[Json]) -> None:
     for notice in notices:
-        remark(f"Warning: {notice['detail']}")
+        remark(f"Warning: {with_flags(notice['detail'])}")
 
 
 def print_json(document: Json) -> None:

@@ -136,7 +136,7 @@ def test_promote_and_rollback_change_what_a_name_serves(cli):
 def test_datasets_are_uploaded_with_reading_flags_listed_and_deleted(cli, tmp_path):
     file = tmp_path / "dates.csv"
     file.write_bytes("when,café\n01/02/2024,1\n03/04/2024,2\n".encode("cp1252"))
-    assert_refused(cli.run("datasets", "upload", file), 2, "encoding")
+    assert_refused(cli.run("datasets", "upload", file), 2, "with --encoding")
     dataset = cli.json("datasets", "upload", file, "--encoding", "cp1252", "--date-order", "dmy")
     assert "café" in cli.text("datasets", "show", dataset["id"])
     first = cli.run("datasets", "--limit", 1)

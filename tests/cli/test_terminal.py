@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.cli.terminal import printable
+from app.cli.terminal import printable, with_flags
 
 # Sets the window's title, clears the screen in the 8-bit way, and is markup to the table library.
 HOSTILE = "\x1b]0;title\x07\x9b2J[bold]x"
@@ -17,6 +17,19 @@ HOSTILE = "\x1b]0;title\x07\x9b2J[bold]x"
 def test_no_control_character_is_printed_and_json_keeps_its_meaning(text):
     assert not any(ord(c) < 0x20 or 0x7F <= ord(c) < 0xA0 for c in printable(text))
     assert json.loads(printable(json.dumps(text, ensure_ascii=False))) == text
+
+
+@pytest.mark.parametrize(
+    ("detail", "shown"),
+    [
+        ("Set the date_order option to dmy.", "Set --date-order to dmy."),
+        ("Set totals_row=false to keep it.", "Set --no-totals-row to keep it."),
+        ("It's 'header_row': set header_row.", "It's 'header_row': set --header-row."),
+        ("Set column_type=date_order:text.", "Set --column-type=date_order:text."),
+    ],
+)
+def test_a_reading_option_is_named_as_its_flag(detail, shown):
+    assert with_flags(detail) == shown
 
 
 def test_other_scripts_are_printed_as_they_are():
