@@ -16,6 +16,7 @@ from fastapi import FastAPI
 
 from app import web
 from app.api import datasets, inference_protocol, jobs, models, monitoring, names, predictions
+from app.api.connection import HttpProtocol
 from app.api.documentation import DESCRIPTION, install_documentation
 from app.api.guard import Guard, is_loopback
 from app.api.observer import Observer
@@ -86,6 +87,7 @@ def serve(settings: Settings, children: "ChildPool | None" = None) -> None:
         config = uvicorn.Config(
             create_app(settings, children),
             lifespan="on",
+            http=HttpProtocol,
             ws="none",
             log_config=None,
             access_log=False,
