@@ -1,8 +1,9 @@
 """The bytes that hold a file's data, and their repair where Arrow can't take them as they are."""
 
 import csv
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from app.ingest.source import no_rows
 from app.settings import Limits
 
 _CHUNK = 1 << 18
+# A carriage return that ends a chunk may be half of a line end.
+_LINE_END = re.compile(rb"\r?\n|\r(?!\Z)")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,20 @@ class Body:
             for start in range(self.start, self.end, _CHUNK):
                 file.seek(max(start - overlap, 0))
                 yield file.read(min(start + _CHUNK, self.end) - file.tell())
+
+    def parts(self, size: int) -> Iterator["Body"]:
+        """Runs of whole lines, each of `size` bytes or a little more."""
+        start = self.start
+        while start < self.end:
+            end = replace(self, start=start + size)._end_of_first_line()
+            yield replace(self, start=start, end=end)
+            start = end
+
+    def _end_of_first_line(self) -> int:
+        for number, chunk in enumerate(self.chunks()):
+            if found := _LINE_END.search(chunk):
+                return self.start + number * _CHUNK + found.end()
+        return self.end
 
     def count_quotes(self) -> int:
         return sum(chunk.count(b'"') for chunk in self.chunks() if b'"' in chunk)

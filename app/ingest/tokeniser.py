@@ -2,7 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ _SINGLE_RETRIES = 2
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 32 << 20
 # Each block costs something per column, so a wide file's blocks are larger.
 _ROWS_A_BLOCK = 200
+_PART = 8 * _SMALLEST_BLOCK
 _NO_MARK = "\x1f"
 
 
@@ -57,7 +59,8 @@ class Tokeniser:
     def whole(self) -> list[pa.ChunkedArray]:
         while True:
             try:
-                return list(pyarrow.csv.read_csv(**self._arguments()).columns[: len(self._wanted)])
+                table = pyarrow.csv.read_csv(**self._arguments(self.body))
+                return list(table.columns[: len(self._wanted)])
             except pa.ArrowInvalid as error:
                 self._recover(error)
 
@@ -66,7 +69,7 @@ class Tokeniser:
         while True:
             seen = 0
             try:
-                with pyarrow.csv.open_csv(**self._arguments()) as blocks:
+                with closing(self._read_blocks()) as blocks:
                     for block in blocks:
                         seen += len(block)
                         if seen > done:
@@ -75,6 +78,15 @@ class Tokeniser:
                 return
             except pa.ArrowInvalid as error:
                 self._recover(error)
+
+    def _read_blocks(self) -> Generator[pa.RecordBatch]:
+        """Arrow's stream parses on one core. Where every line is a row, parts use them all."""
+        if self.has_quotes or self.body.is_repaired:
+            with pyarrow.csv.open_csv(**self._arguments(self.body)) as blocks:
+                yield from blocks
+        else:
+            for part in self.body.parts(max(_PART, self._block_size)):
+                yield from pyarrow.csv.read_csv(**self._arguments(part)).to_batches()
 
     def _recover(self, error: pa.ArrowInvalid) -> None:
         failed = _NOT_A_NUMBER.search(str(error))
@@ -90,21 +102,24 @@ class Tokeniser:
         copy = self._source.scratch / "repaired"
         self.body = repair(self._source.path, self._layout, copy, self._limits)
 
-    def _arguments(self) -> dict[str, Any]:
-        body = self.body
+    @property
+    def _block_size(self) -> int:
+        row = self.body.row_bytes
+        return max(min(max(_ROWS_A_BLOCK * row, _SMALLEST_BLOCK), _LARGEST_BLOCK), 2 * row)
+
+    def _arguments(self, body: Body) -> dict[str, Any]:
         text, number = pa.string(), pa.float64()
         types = {str(at): number if at in self.plain else text for at in self._wanted}
         # Cells beyond the header must be empty, which the null type enforces.
         spare = [str(at) for at in range(len(self._layout.names), body.fields)]
         types |= dict.fromkeys(spare, pa.null())
-        block = min(max(_ROWS_A_BLOCK * body.row_bytes, _SMALLEST_BLOCK), _LARGEST_BLOCK)
         # Arrow closes it: its threads may still be reading ahead after an error.
         file = pa.OSFile(str(body.path))
         return {
             "input_file": file.get_stream(body.start, body.end - body.start),
             "read_options": pyarrow.csv.ReadOptions(
                 column_names=[str(at) for at in range(body.fields)],
-                block_size=max(block, 2 * body.row_bytes),
+                block_size=self._block_size,
             ),
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=body.separator,

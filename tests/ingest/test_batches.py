@@ -82,6 +82,21 @@ def test_starting_again_in_mid_file_repeats_and_loses_no_row(files, odd):
     assert found == [7 if number == 11_000 else number for number in range(12_000)]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("chunk", [2, 3, 64])
+def test_a_file_cut_into_parts_keeps_every_row_and_every_gap(files, monkeypatch, end, chunk):
+    monkeypatch.setattr("app.ingest.tokeniser._PART", 1)
+    monkeypatch.setattr("app.ingest.tokeniser._SMALLEST_BLOCK", 1)
+    monkeypatch.setattr("app.ingest.tokeniser._ROWS_A_BLOCK", 3)
+    monkeypatch.setattr("app.ingest.body._CHUNK", chunk)
+    numbers = [None if number % 7 in (3, 4) else number for number in range(120)]
+    cells = ["" if number is None else str(number) for number in numbers]
+    assert len(files.batches(end.join(["x", *cells]), [X])) > 10
+    assert files.to_predict(end.join(["x", *cells]), [X])["x"] == numbers
+    lines = [f"{cell},a{end * 30 * (cell == '50')}" for cell in cells]
+    assert files.to_predict(end.join(["x,z", *lines]), [X])["x"] == numbers
+
+
 @pytest.mark.parametrize(
     ("text", "mention"),
     [
