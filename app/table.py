@@ -1,7 +1,7 @@
 """A typed table in memory."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class Column:
     values: NDArray[Any]
     levels: tuple[str, ...] = ()
     format: ValueFormat | None = None
+    release: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
+    """Gives back the memory that a view of a file has taken. The values can still be read."""
 
     @property
     def is_coded(self) -> bool:

@@ -39,7 +39,9 @@ class BaseDesign:
 def _fill(source: Source, term: Numeric, out: Floats) -> None:
     first = term.parts[0]
     if len(term.parts) == 1 and type(first) is Number and first.degree == 1:
-        source.table.columns[first.column].values.take(source.rows, out=out, mode="clip")
+        column = source.table.columns[first.column]
+        column.values.take(source.rows, out=out, mode="clip")
+        column.release()
         return
     out[:] = first.values(source.table, source.rows)
     for other in term.parts[1:]:

@@ -4,15 +4,18 @@ Numbers and dates are float64 with NaN for a gap. Categories and text are dictio
 null slots hold GAP_CODE, so their index buffer is a column's codes as they are.
 """
 
+import mmap
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from app.schemas.common import ValueFormat
 from app.table import GAP_CODE, Column, Table
+
+# A shorter column shares most of its pages with its neighbours.
+_WORTH_RELEASING = 16 * mmap.PAGESIZE
 
 
 def _to_arrow(column: Column) -> pa.Array:
@@ -49,21 +52,34 @@ def _value_format(text: bytes) -> ValueFormat | None:
     return ValueFormat.model_validate_json(text) if text else None
 
 
-def _view(array: pa.Array, dtype: type[np.number[Any]]) -> NDArray[Any]:
-    return np.frombuffer(array.buffers()[1], dtype, len(array))
+def _releaser(file: mmap.mmap, start: int, size: int) -> Callable[[], None]:
+    def release() -> None:
+        if size >= _WORTH_RELEASING:
+            before = start % mmap.PAGESIZE
+            file.madvise(mmap.MADV_DONTNEED, start - before, size + before)
+
+    return release
 
 
-def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
-    notes = field.metadata
-    kind, value_format = notes[b"type"].decode(), _value_format(notes[b"format"])
-    if isinstance(array, pa.DictionaryArray):
-        levels = tuple(array.dictionary.to_pylist())
-        return Column(field.name, kind, _view(array, np.int32), levels, value_format)
-    return Column(field.name, kind, _view(array, np.float64), (), value_format)
+def _from_arrow(field: pa.Field, array: pa.Array, file: mmap.mmap, origin: int) -> Column:
+    """`origin` is the address of the file's first byte."""
+    notes, data = field.metadata, array.buffers()[1]
+    is_coded = isinstance(array, pa.DictionaryArray)
+    return Column(
+        field.name,
+        notes[b"type"].decode(),
+        np.frombuffer(data, np.int32 if is_coded else np.float64, len(array)),
+        tuple(array.dictionary.to_pylist()) if is_coded else (),
+        _value_format(notes[b"format"]),
+        _releaser(file, data.address - origin, data.size),
+    )
 
 
 def map_table(path: str) -> Table:
     """The columns are read-only views of the file, and stay valid if it is deleted."""
-    with pa.memory_map(path) as source:
-        batch = pa.ipc.open_file(source).get_batch(0)
-    return Table(map(_from_arrow, batch.schema, batch.columns))
+    with open(path, "rb") as opened:
+        file = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+    content = pa.py_buffer(file)
+    batch = pa.ipc.open_file(content).get_batch(0)
+    fields = zip(batch.schema, batch.columns, strict=True)
+    return Table(_from_arrow(field, array, file, content.address) for field, array in fields)

@@ -48,6 +48,14 @@ def _flush(path: str) -> None:
         os.close(descriptor)
 
 
+def _link(source: Path, path: str) -> bool:
+    try:
+        os.link(source, path)
+    except OSError:
+        return False
+    return True
+
+
 @contextmanager
 def _guard() -> Iterator[None]:
     try:
@@ -83,21 +91,33 @@ class DatasetFiles:
         with _guard():
             with self._filesystem.open_output_stream(path, None, _CHUNK_BYTES) as sink:
                 yield sink
-            if self._is_local:
-                _flush(path)
-                _flush(self._root)
+            self._make_durable(path)
+
+    def _make_durable(self, path: str) -> None:
+        if self._is_local:
+            _flush(path)
+            _flush(self._root)
 
     def put_table(self, dataset_id: str, table: Table) -> None:
         with self._create(dataset_id, TABLE) as sink:
             write_table(table, sink)
 
     def put_file(self, dataset_id: str, kind: str, source: Path) -> None:
+        """`source` must never change: on the same disk, it is linked and not copied."""
+        path = self._path(dataset_id, kind)
+        if self._is_local and _link(source, path):
+            with _guard():
+                self._make_durable(path)
+        else:
+            self._copy_file(dataset_id, kind, source)
+
+    def _copy_file(self, dataset_id: str, kind: str, source: Path) -> None:
         with self._create(dataset_id, kind) as sink, source.open("rb") as content:
             shutil.copyfileobj(content, sink, _CHUNK_BYTES)
 
     def copy_from(self, other: "DatasetFiles", dataset_id: str, kind: str) -> None:
         with other.local(dataset_id, kind) as path:
-            self.put_file(dataset_id, kind, path)
+            self._copy_file(dataset_id, kind, path)
 
     @contextmanager
     def local(self, dataset_id: str, kind: str) -> Iterator[Path]:

@@ -1,4 +1,5 @@
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from app.store.arrow_format import map_table, write_table
@@ -41,4 +42,14 @@ def test_columns_are_views_that_outlive_the_file(tmp_path):
     assert not any(
         column.values.flags.owndata or column.values.flags.writeable for column in mapped
     )
+    assert_same_table(mapped, table)
+
+
+def test_a_released_column_gives_its_memory_back_and_keeps_its_values(tmp_path):
+    table = Table(Column(name, "number", np.arange(1_000_001.0)) for name in "ab")
+    mapped = map_table(saved(table, tmp_path))
+    assert_same_table(mapped, table)
+    before = psutil.Process().memory_info().rss
+    mapped["b"].release()
+    assert before - psutil.Process().memory_info().rss > 6_000_000
     assert_same_table(mapped, table)
