@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from app.schemas.spec import Spec
+from app.settings import Settings
 from app.table import Table
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -37,8 +38,7 @@ class Service:
         return answer.json()
 
     def upload_file(self, path: Path) -> str:
-        options = {"content": chunks(path), "headers": {"Content-Type": "text/csv"}}
-        return str(self.call("POST", "/datasets", **options)["id"])
+        return str(self.call("POST", "/datasets", **file_body(path))["id"])
 
     def upload_table(self, table: Table) -> str:
         path = self.folder / "upload.parquet"
@@ -67,7 +67,7 @@ class Service:
 
 @contextmanager
 def glmserve(cores: Sequence[int] = CORES, **settings: object) -> Iterator[Service]:
-    """Its kernels are loaded: it has trained one model."""
+    """It is warm and idle: every training process has loaded its kernels."""
     with tempfile.TemporaryDirectory() as name:
         folder, (port,) = Path(name), free_ports(1)
         settings = {"data_dir": folder / "data", "port": port, "log_level": "warning", **settings}
@@ -76,6 +76,9 @@ def glmserve(cores: Sequence[int] = CORES, **settings: object) -> Iterator[Servi
         command = [sys.executable, "-m", "app", "serve"]
         with listening(command, env, cores, port, "/health/ready") as (http, process):
             service = Service(http, process, folder)
+            _wait_until_warm(process, int(str(settings.get("job_slots", Settings().job_slots))))
+            (folder / "small.csv").write_text("x,y\n0.5,1\n1.5,3\n")
+            service.upload_file(folder / "small.csv")
             service.train("breast_cancer")
             yield service
 
@@ -118,7 +121,14 @@ def free_ports(count: int) -> list[int]:
     return ports
 
 
-def chunks(path: Path) -> Iterator[bytes]:
+def file_body(path: Path, accept: str = "application/json") -> dict[str, Any]:
+    """The arguments with which httpx sends a file as curl does, with its length."""
+    size = str(path.stat().st_size)
+    headers = {"Content-Type": "text/csv", "Content-Length": size, "Accept": accept}
+    return {"content": _chunks(path), "headers": headers}
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         yield from iter(lambda: file.read(2**20), b"")
 
@@ -132,6 +142,19 @@ def as_arrow(table: Table) -> pa.Table:
             for column in table
         }
     )
+
+
+def _wait_until_warm(server: psutil.Process, slots: int) -> None:
+    """Training processes start one by one, in the background, and would disturb any timing."""
+    deadline, before = time.monotonic() + START_SECONDS, None
+    while True:
+        used = [child.cpu_times().user for child in server.children()]
+        if len(used) == slots and used == before:
+            return
+        if time.monotonic() > deadline:
+            raise RuntimeError("the training processes didn't come to rest")
+        before = used
+        time.sleep(0.5)
 
 
 def _is_ready(http: httpx.Client, path: str) -> bool:

@@ -1,8 +1,10 @@
 """Large CSV files over HTTP, beside pandas and scikit-learn in this process. All cores."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,9 +17,12 @@ from app.table import Table
 from benchmarks.options import Options
 from benchmarks.problems import synthetic
 from benchmarks.results import Row, duration, measured, megabytes
-from benchmarks.service import as_arrow, chunks, glmserve
+from benchmarks.service import as_arrow, file_body, glmserve
 
 ALL_ROWS = {"target": "y", "split": {"test_size": 0}}
+RUNS = 3
+
+Result = TypeVar("Result")
 
 
 def large_files(options: Options) -> Iterator[Row]:
@@ -37,27 +42,30 @@ def _file_to_model(options: Options, row: Row) -> None:
     rows = [{column.name: float(column.values[at]) for column in features} for at in range(100)]
     with glmserve() as service:
         path = _write_csv(table, service.folder / "large.csv")
-        start = time.perf_counter()
-        dataset = service.upload_file(path)
-        uploaded = time.perf_counter() - start
-        job = service.train(dataset, {**ALL_ROWS, "penalty": {"kind": "lasso"}})
-        answer = service.call("POST", f"/models/{job['model_id']}/predict", json={"rows": rows})
-        seconds = time.perf_counter() - start
+
+        def by_us() -> tuple[Any, Any]:
+            dataset = service.upload_file(path)
+            job = service.train(dataset, {**ALL_ROWS, "penalty": {"kind": "lasso"}})
+            route = f"/models/{job['model_id']}/predict"
+            return job, service.call("POST", route, json={"rows": rows})["predictions"]
+
+        def by_them() -> Any:
+            frame = pd.read_csv(path)
+            model = LassoCV(cv=KFold(10, shuffle=True, random_state=0))
+            return model.fit(frame.drop(columns="y"), frame["y"]).predict(pd.DataFrame(rows))
+
+        seconds, (job, ours) = _best(by_us)
         row.ours, row.at_least = duration(seconds), 2
-        row.notes.append(f"{megabytes(path.stat().st_size)}; upload {duration(uploaded)}")
+        row.notes.append(
+            f"{megabytes(path.stat().st_size)}; job {duration(job['timings']['total_s'])}"
+        )
         if "scikit-learn" not in options.peers:
             return
-        start = time.perf_counter()
-        frame = pd.read_csv(path)
-        model = LassoCV(cv=KFold(10, shuffle=True, random_state=0))
-        theirs = model.fit(frame.drop(columns="y"), frame["y"]).predict(pd.DataFrame(rows))
-        their_seconds = time.perf_counter() - start
-    row.theirs, row.ratio = (
-        f"read_csv and LassoCV {duration(their_seconds)}",
-        their_seconds / seconds,
-    )
+        their_seconds, theirs = _best(by_them)
+    row.theirs = f"read_csv and LassoCV {duration(their_seconds)}"
+    row.ratio = their_seconds / seconds
     # Each side makes its own grid, so the models are close and not equal. sd(y) is 1.
-    row.check("predictions", np.abs(theirs - answer["predictions"]).max(), 0.05)
+    row.check("predictions", np.abs(theirs - ours).max(), 0.05)
 
 
 def _million_rows(options: Options, row: Row) -> None:
@@ -68,14 +76,14 @@ def _million_rows(options: Options, row: Row) -> None:
         path = _write_csv(Table(c for c in table if c.name != "y"), service.folder / "rows.csv")
         output = service.folder / "predictions.csv"
         route = f"/api/v1/models/{job['model_id']}/predict"
-        headers = {"Content-Type": "text/csv", "Accept": "text/csv"}
-        with service.memory_growth() as growth, output.open("wb") as file:
-            start = time.perf_counter()
-            with service.http.stream(
-                "POST", route, content=chunks(path), headers=headers
-            ) as answer:
+
+        def by_us() -> None:
+            request = service.http.stream("POST", route, **file_body(path, accept="text/csv"))
+            with request as answer, output.open("wb") as file:
                 file.writelines(answer.raise_for_status().iter_bytes())
-            seconds = time.perf_counter() - start
+
+        with service.memory_growth() as growth:
+            seconds, _ = _best(by_us)
         row.ours, row.at_least = duration(seconds), 2
         row.notes.append(
             f"{megabytes(path.stat().st_size)}; memory grew by {megabytes(sum(growth))}"
@@ -85,13 +93,27 @@ def _million_rows(options: Options, row: Row) -> None:
         ours = pd.read_csv(output)["prediction"]
         known = as_arrow(sample).to_pandas()
         model = LinearRegression().fit(known.drop(columns="y"), known["y"])
-        start = time.perf_counter()
-        theirs = model.predict(pd.read_csv(path))
-        pd.DataFrame({"prediction": theirs}).to_csv(output, index=False)
-        their_seconds = time.perf_counter() - start
+
+        def by_them() -> Any:
+            predictions = model.predict(pd.read_csv(path))
+            pd.DataFrame({"prediction": predictions}).to_csv(output, index=False)
+            return predictions
+
+        their_seconds, theirs = _best(by_them)
     row.theirs = f"pandas and scikit-learn {duration(their_seconds)}"
     row.ratio = their_seconds / seconds
     row.check("predictions", np.abs(theirs - ours.to_numpy()).max(), 1e-8)
+
+
+def _best(work: Callable[[], Result]) -> tuple[float, Result]:
+    """The seconds and the result of the quickest run."""
+
+    def run() -> tuple[float, Result]:
+        start = time.perf_counter()
+        result = work()
+        return time.perf_counter() - start, result
+
+    return min((run() for _ in range(RUNS)), key=itemgetter(0))
 
 
 def _write_csv(table: Table, path: Path) -> Path:
