@@ -49,6 +49,12 @@ class YieldToJobs(event.Listener):  # type: ignore[misc]
         pass
 
 
+def _freeze() -> None:
+    """A full collection of Numba's objects takes longer than a small job."""
+    gc.collect()
+    gc.freeze()
+
+
 class Trainer:
     def __init__(self, worker: Connection) -> None:
         self._worker = worker
@@ -68,6 +74,8 @@ class Trainer:
             # A STOP that crossed the job's outcome on the way is ignored.
             if isinstance(message, Order):
                 self._worker.send(self._answer(message))
+                if not is_warm:
+                    _freeze()  # The job loaded kernels, and a busy worker may never get a lull.
             patience = LULL_SECONDS
 
     def _warm_up(self) -> bool:
@@ -78,8 +86,7 @@ class Trainer:
             return False
         except Exception:
             logger.exception("Warming up failed; kernels will be compiled as jobs need them")
-        gc.collect()
-        gc.freeze()  # A full collection of Numba's objects takes longer than a small job.
+        _freeze()
         self._worker.send(Word.WARM)
         return True
 
