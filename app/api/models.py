@@ -16,11 +16,9 @@ from app.schemas.model import Model
 from app.schemas.predictor import Predictor
 from app.schemas.registry import ModelSummary
 from app.schemas.report import Report
-from app.schemas.spec import Spec
+from app.schemas.spec import NAME_PATTERN
 
 router = api_router("Models")
-
-NAME_PATTERN = Spec.model_fields["name"].metadata[0].pattern
 
 ReportThreshold = Annotated[
     float | None,

@@ -87,7 +87,9 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
             return 422, "invalid_request", describe_faults(faults)
         case HTTPException(status_code=404 | 405):
             code = "unknown_route" if error.status_code == 404 else "method_not_allowed"
-            return error.status_code, code, _no_route(request.method, request.scope["path"])
+            allowed = (error.headers or {}).get("Allow")
+            detail = _no_route(request.method, request.scope["path"], allowed)
+            return error.status_code, code, detail
         case HTTPException():
             return error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
         case ClientDisconnect():
@@ -98,11 +100,13 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
             return 503, "out_of_memory", "The server has too little free memory for this request."
 
 
-def _no_route(method: str, path: str) -> str:
+def _no_route(method: str, path: str, allowed: str | None) -> str:
     if path.endswith("/") and path != "/":
         fix = "Leave out the last slash."
     elif not path.startswith(("/api/v1/", "/v2")):
         fix = "The API's routes start with /api/v1/, and /docs lists them."
+    elif allowed:
+        fix = f"Try {allowed}; /docs lists the routes."
     else:
         fix = "/docs lists the routes."
     return f"There is no route {method} {path}. {fix}"

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidInput
+from app.schemas.dataset import COLUMN_TOKEN_PATTERN, TYPE_OVERRIDE_PATTERN
+from app.schemas.spec import NAME_PATTERN
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -17,6 +19,11 @@ FAULTS_SHOWN = 5
 FAULTS_LISTED = 10_000
 # A location also names the branch of a union that was tried, which means nothing to a client.
 _UNION_BRANCH = re.compile(r"bool|int|float|str|constrained-\w+|(list|literal)\[.*")
+_FORMS = {
+    NAME_PATTERN: "up to 64 ASCII letters and digits, with _ . or - after the first",
+    TYPE_OVERRIDE_PATTERN: "COLUMN:number, COLUMN:category, COLUMN:date or COLUMN:text",
+    COLUMN_TOKEN_PATTERN: "COLUMN:TOKEN, such as weight:-200",
+}
 
 
 def validated(schema: type[Document], document: Any) -> Document:
@@ -62,10 +69,21 @@ def _describe(field: str, faults: list[Mapping[str, Any]], schema: type[BaseMode
         case "missing":
             return f"{subject} is required."
         case "extra_forbidden":
-            hint = known_keys_hint(str(fault["loc"][-1]), _keys_under(schema, fault["loc"][:-1]))
+            *location, key = fault["loc"]
+            keys = _keys_under(schema, location)
+            homes = [f"'{home}'" for home in keys if key in _keys_under(schema, [*location, home])]
+            hint = (
+                f"It belongs inside {' or '.join(homes)}."
+                if homes
+                else known_keys_hint(str(key), keys)
+            )
             return f"{subject} is not a known key. {hint}"
         case "model_type" | "model_attributes_type":
-            return f"{subject} must be a JSON object, not {reprlib.repr(fault['input'])}."
+            keys = _keys_under(schema, fault["loc"])
+            hint = f" Its keys are: {', '.join(keys)}." if keys else ""
+            return f"{subject} must be a JSON object, not {reprlib.repr(fault['input'])}.{hint}"
+        case "string_pattern_mismatch" if form := _FORMS.get(fault["ctx"]["pattern"]):
+            return f"{subject} takes {form}; got {reprlib.repr(fault['input'])}."
         case "value_error":
             return f"{subject}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
         case _:
@@ -76,8 +94,9 @@ def _describe(field: str, faults: list[Mapping[str, Any]], schema: type[BaseMode
 
 def _keys_under(schema: type[BaseModel] | None, location: Sequence[int | str]) -> list[str]:
     for step in location:
-        if schema and step in schema.model_fields:
-            schema = _schema_within(schema.model_fields[str(step)].annotation)
+        if schema and isinstance(step, str):
+            field = schema.model_fields.get(step)
+            schema = _schema_within(field.annotation) if field else None
     fields = schema.model_fields if schema else {}
     return [field.alias or name for name, field in fields.items()]
 

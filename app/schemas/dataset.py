@@ -9,8 +9,10 @@ from app.schemas.common import Answer, ColumnType, Notice, Strict
 
 MAX_HEADER_ROW = 10_000
 
-TypeOverride = Annotated[str, Field(pattern=r"(?s)^.+:(number|category|date|text)$")]
-ColumnToken = Annotated[str, Field(pattern=r"(?s)^.+:[^:]+$")]
+TYPE_OVERRIDE_PATTERN = r"(?s)^.+:(number|category|date|text)$"
+COLUMN_TOKEN_PATTERN = r"(?s)^.+:[^:]+$"
+TypeOverride = Annotated[str, Field(pattern=TYPE_OVERRIDE_PATTERN)]
+ColumnToken = Annotated[str, Field(pattern=COLUMN_TOKEN_PATTERN)]
 
 
 class ReadOptions(Strict):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from app.schemas.common import FamilyName, Label, Strict
 
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MAX_EPOCHS = 1_000_000
 MAX_FOLDS = 100
 MAX_GRID = 1_000
@@ -137,7 +138,7 @@ class Spec(Strict):
     """A dataset's id, or the name of a built-in."""
     target: str | None = None
     """The column to predict. A built-in has a default."""
-    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
+    name: str | None = Field(None, pattern=NAME_PATTERN)
     """A model's name; training under it again adds a version."""
     family: Literal["auto"] | FamilyName = "auto"
     tweedie_power: float | None = Field(None, gt=1, lt=2)

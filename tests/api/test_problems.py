@@ -21,7 +21,10 @@ def problem(answer):
         (b"null", "must be a JSON object"),
         (b"{}", "'dataset' is required"),
         (b'{"dataset": "iris", "penalty": {"lamda": 1}}', "Did you mean 'lambda'?"),
-        (b'{"dataset": "iris", "penalty": "lasso"}', "'penalty' must be a JSON object"),
+        (b'{"dataset": "iris", "penalty": "lasso"}', "not 'lasso'. Its keys are: kind, lambda"),
+        (b'{"dataset": "iris", "lambda": 1}', "It belongs inside 'penalty'."),
+        (b'{"dataset": "iris", "seed": 1}', "It belongs inside 'split' or 'cv'."),
+        (b'{"dataset": "iris", "name": "my model"}', "up to 64 ASCII letters"),
         (b'{"dataset": "iris", "penalty": {"lambda": -1}}', "'penalty.lambda': "),
         (b'{"dataset": "iris", "penalty": {"lambda": [1, -2]}}', "'penalty.lambda.1': "),
         (
@@ -62,13 +65,18 @@ def test_a_bad_body_is_a_422_that_names_the_cause(client, body, told):
         ("/api/v1/models/a/cv?x=1", 422, "Leave it out"),
         ("/api/v1/models/a/report?threshold=nan", 422, "'threshold'"),
         ("/api/v1/jobs/a?wait=inf", 422, "'wait'"),
-        ("/api/v1/names/a/rollback", 405, "GET"),
+        ("/api/v1/names/a/rollback", 405, "Try POST"),
     ],
 )
 def test_a_bad_address_is_a_problem_document(client, address, status, told):
     refusal = problem(client.get(address))
     assert refusal["status"] == status
     assert told in refusal["detail"]
+
+
+def test_a_malformed_reading_option_is_explained_without_its_pattern(client):
+    answer = client.post("/api/v1/datasets?column_type=a:int", content="a\n1\n")
+    assert "takes COLUMN:number, COLUMN:category" in problem(answer)["detail"]
 
 
 @pytest.mark.parametrize("media_type", ["", "application/x-www-form-urlencoded", "text/plain"])
