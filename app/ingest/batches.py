@@ -1,6 +1,6 @@
 """A file to predict, a block at a time, read by the model's types and not typed afresh."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -10,8 +10,8 @@ from app.ingest.body import Body
 from app.ingest.cells import Cells
 from app.ingest.columns import float_values
 from app.ingest.conform import InputReader, find_columns
-from app.ingest.layout import find_layout
-from app.ingest.numbers import Mark
+from app.ingest.layout import Layout, find_layout
+from app.ingest.numbers import Mark, ambiguous_number, number_readings
 from app.ingest.overrides import Overrides
 from app.ingest.parquet import ParquetSource
 from app.ingest.plain import sample_marks
@@ -56,6 +56,7 @@ class _Selection:
                 mark or stored.decimal,
                 options.date_order or stored.date_order,
                 stored.missing_tokens,
+                stored.unit,
             )
             self._readers.append((at, InputReader(input, format)))
             if input.type == "number" and input.name not in carry:
@@ -89,6 +90,8 @@ def csv_batches(
     marks = sample_marks(layout)
     proven = options.decimal or (marks.pop() if len(marks) == 1 else None)
     selection = _Selection(layout.names, inputs, carry, options, proven)
+    if not proven and layout.separator == "," and len(layout.names) > 1:
+        _refuse_doubtful_points(layout, selection.numbers[","])
     if layout.end <= layout.start:
         # Empty rows at the end are a spreadsheet's leftovers, unless they are all there is.
         layout = replace(layout, end=source.path.stat().st_size)
@@ -106,6 +109,15 @@ def csv_batches(
                 for at, array in zip(selection.wanted, block, strict=True)
             }
         )
+
+
+def _refuse_doubtful_points(layout: Layout, columns: Collection[int]) -> None:
+    """Training took 1.250 for 1250 in these columns, but between commas it is usually 1.25."""
+    for at in columns:
+        for text in (row.trimmed[at] for row in layout.sample if at < len(row.cells)):
+            point, comma = number_readings(text)
+            if abs(point) < abs(comma):
+                raise ambiguous_number(layout.names[at], text)
 
 
 def parquet_batches(

@@ -13,7 +13,7 @@ from app.ingest.cells import Cells
 from app.ingest.column_types import Draft, draft_column
 from app.ingest.dates import DateOrder, DateReadings
 from app.ingest.levels import composed, usual_spellings
-from app.ingest.numbers import Mark, NumberReadings
+from app.ingest.numbers import Mark, NumberReadings, ambiguous_number
 from app.ingest.overrides import Overrides
 from app.ingest.values import blank_gap_numbers, is_declared_gap
 from app.schemas.common import Notice
@@ -103,13 +103,7 @@ def _numbers(
     if len(own) == 1 and overrides.options.decimal is None:
         (mark,) = own
     if mark is None and (ambiguous := readings.ambiguous()).any():
-        at = ambiguous.argmax()
-        raise InvalidInput(
-            "ambiguous_number",
-            f"In column {quoted(name)}, {_first(draft, ambiguous)} could be {readings.point[at]:g} "
-            f"or {readings.comma[at]:g}. Set the decimal option to '.' for the first "
-            "or to ',' for the second.",
-        )
+        raise ambiguous_number(name, draft.cells.spellings[int(ambiguous.argmax())].as_py())
     mark = mark or "."
     format = overrides.format(name, mark, tokens=draft.strays[:_MOST_STRAYS_KEPT], unit=draft.unit)
     values = blank_gap_numbers(readings.values(mark), format)

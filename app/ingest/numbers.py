@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Bools, Floats
+from app.errors import InvalidInput
+from app.wording import quoted
 
 Mark: TypeAlias = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
@@ -69,6 +71,15 @@ def read_number(text: str, mark: Mark) -> float:
     point, comma = number_readings(text)
     preferred, other = (point, comma) if mark == "." else (comma, point)
     return other if math.isnan(preferred) else preferred
+
+
+def ambiguous_number(column: str, text: str) -> InvalidInput:
+    point, comma = number_readings(text)
+    return InvalidInput(
+        "ambiguous_number",
+        f"In column {quoted(column)}, {quoted(text)} could be {point:g} or {comma:g}. "
+        "Set the decimal option to '.' for the first or to ',' for the second.",
+    )
 
 
 @dataclass(frozen=True)

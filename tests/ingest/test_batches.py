@@ -41,6 +41,20 @@ def test_the_stored_format_settles_what_the_file_leaves_open(files):
     assert files.to_predict("d\n01/02/2024\n", [day], date_order="dmy")["d"] == ["2024-02-01"]
 
 
+def test_a_point_between_commas_is_not_taken_for_the_training_files_thousands(files):
+    with pytest.raises(InvalidInput, match=r"could be 3\.75 or 3750"):
+        files.to_predict("x,z\n3.750,1\n", [GERMAN])
+    assert files.to_predict("x,z\n3.750,1\n", [GERMAN], decimal=",")["x"] == [3750]
+    assert files.to_predict('x,z\n"3,750",1\n4,1\n', [GERMAN])["x"] == [3.75, 4]
+
+
+def test_a_number_may_have_its_stored_unit_and_no_other(files):
+    kilos = Input(name="x", type="number", format=ValueFormat(unit="kg"))
+    assert files.to_predict("x,z\n86 kg,1\n70,1\n5kg,1\n", [kilos])["x"] == [86, 70, 5]
+    with pytest.raises(InvalidInput, match="Row 2, column 'x': '500 g' is not a number of kg"):
+        files.to_predict("x,z\n86 kg,1\n500 g,1\n", [kilos])
+
+
 def test_stored_tokens_are_gaps(files):
     x = Input(name="x", type="number", format=ValueFormat(missing_tokens=["-200", "see note"]))
     assert files.to_predict("x,z\n-200.0,1\n4,1\n", [x])["x"] == [None, 4]
