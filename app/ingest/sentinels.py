@@ -6,11 +6,13 @@ import numpy as np
 
 from app.arrays import Floats
 from app.schemas.common import Notice
-from app.table import Column
+from app.schemas.model import ModelFacts
+from app.table import Column, Table
 from app.wording import quoted
 
 _MOST_ROWS = 20_000
 _FEWEST_VALUES = 5
+_STRONGEST_COLUMNS = 5
 _YEAR_9999 = 2_932_532
 _TYPICAL = re.compile(r"-?9{2,}(?:\.9+)?|-[19]|-[1-9]0{2,}|-(?:7{2,}|8{2,}|32768)")
 
@@ -38,6 +40,13 @@ def sentinel_warning(column: Column) -> Notice | None:
             detail += f", or missing_token={text} for every column." if extreme else "."
             return Notice(code="sentinel_value", detail=detail, column=column.name)
     return None
+
+
+def sentinels_learned(table: Table, facts: ModelFacts) -> list[Notice]:
+    """The upload's warning again, where it matters: in the target and the strongest columns."""
+    strongest = [entry.name for entry in facts.importance[:_STRONGEST_COLUMNS] if entry.spread]
+    columns = (table[name] for name in (facts.spec.target, *strongest) if name and name in table)
+    return list(filter(None, map(sentinel_warning, columns)))
 
 
 def _stands_apart(values: Floats, extreme: float) -> bool:

@@ -11,6 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from app.errors import GlmserveError, Unavailable
 from app.ingest.builtins import BUILT_IN_NAMES, load_built_in
+from app.ingest.sentinels import sentinels_learned
 from app.logs import configure_logging
 from app.schemas.job import Progress
 from app.schemas.spec import Spec
@@ -94,7 +95,10 @@ class Trainer:
         self._next_report = time.monotonic() + PROGRESS_SECONDS
         try:
             spec = Spec.model_validate_json(order.spec_json)
-            model, fit_s = train(self._table(spec.dataset), spec, self._report, order.threads)
+            table = self._table(spec.dataset)
+            model, fit_s = train(table, spec, self._report, order.threads)
+            if spec.dataset not in BUILT_IN_NAMES:
+                model.facts.warnings += sentinels_learned(table, model.facts)
             return Trained(ModelDocuments.of_trained(model), fit_s)
         except Interrupted:
             return Word.STOPPED

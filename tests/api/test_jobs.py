@@ -19,6 +19,18 @@ def test_a_job_is_accepted_and_waiting_gives_its_model(client):
     assert client.get(f"/api/v1/models/{job['model_id']}").json()["spec"]["target"] == "Salary"
 
 
+def test_a_model_that_learned_a_stand_in_for_a_gap_says_so(client, upload, train):
+    rows = [f"{x % 37 + 0.5},{2 * (x % 37) + x % 5 if x % 9 else -200}" for x in range(90)]
+
+    def flagged(**options):
+        model = train(dataset=upload("\n".join(["x,y", *rows]), **options), target="y")
+        warnings = client.get(f"/api/v1/models/{model}").json()["warnings"]
+        return [warning["column"] for warning in warnings if warning["code"] == "sentinel_value"]
+
+    assert flagged() == ["y"]
+    assert flagged(missing_token="-200") == []
+
+
 def test_a_spec_that_cannot_work_is_refused_and_makes_no_job(make_client):
     client = make_client()
     unknown_target = client.post(JOBS, json={"dataset": "iris", "target": "colour"})
