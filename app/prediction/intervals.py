@@ -6,12 +6,14 @@ gives a lopsided interval.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from app.arrays import Floats
 from app.errors import InvalidInput
+from app.features.target_transform import no_correction, restored, transformed
 from app.prediction.scorer import response
 from app.schemas.predictor import Predictor, ResidualQuantiles
 
@@ -107,13 +109,12 @@ def _residuals(predictor: Predictor) -> ResidualQuantiles:
 
 def _steady_scale(predictor: Predictor) -> tuple[Scale, Scale]:
     """g and its inverse. A variance that grows as mean^p is evened out by y^(1 − p/2)."""
-    if predictor.back_transform is None:
-        power = predictor.tweedie_power if predictor.family == "tweedie" else None
-        exponent = 1 - (power or _VARIANCE_POWERS.get(predictor.family, 0.0)) / 2
-    elif predictor.back_transform.function == "log1p":
-        return np.log1p, np.expm1
-    else:
-        exponent = 0.5 if predictor.back_transform.function == "sqrt" else 0.0
+    if predictor.back_transform is not None:
+        function = predictor.back_transform.function
+        undo = partial(restored, function, correction=no_correction(function))
+        return partial(transformed, function), undo
+    power = predictor.tweedie_power if predictor.family == "tweedie" else None
+    exponent = 1 - (power or _VARIANCE_POWERS.get(predictor.family, 0.0)) / 2
     if exponent == 1:
         return np.positive, np.positive
     if exponent == 0:
