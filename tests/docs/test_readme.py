@@ -14,7 +14,7 @@ def test_the_quick_start_works(run_blocks, live_server, tmp_path):
     (tmp_path / "houses.csv").write_text("\n".join(["area,price", *sales]))
     (tmp_path / "new-houses.csv").write_text("area\n100\n")
     # Installing is left to the acceptance and install stages of .ci/run.
-    commands = re.sub(r"^(make|pip) .*$", "", README, flags=re.MULTILINE)
+    commands = re.sub(r"^(make|source) .*$", "", README, flags=re.MULTILINE)
 
     _, by_curl, _ = run_blocks(re.findall(r"```sh\n(.*?)```", commands, re.DOTALL), live_server)
 
