@@ -58,6 +58,8 @@ class Scorer:
             done = slice(start, start + len(batch.positions))
             eta[:, done if order is None else order[done]] = self.score(batch)
             start = done.stop
+        for name in used:
+            table[name].release()
         return eta
 
     def response(self, eta: Floats) -> Floats:

@@ -7,6 +7,7 @@ null slots hold GAP_CODE, so their index buffer is a column's codes as they are.
 import mmap
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -77,7 +78,7 @@ def _from_arrow(field: pa.Field, array: pa.Array, file: mmap.mmap, origin: int) 
 
 def map_table(path: str) -> Table:
     """The columns are read-only views of the file, and stay valid if it is deleted."""
-    with open(path, "rb") as opened:
+    with Path(path).open("rb") as opened:
         file = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
     content = pa.py_buffer(file)
     batch = pa.ipc.open_file(content).get_batch(0)

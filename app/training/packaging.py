@@ -36,6 +36,7 @@ def _inputs(layout: Layout, folding: Folding) -> list[Input]:
             continue
         values = column.values if len(rows) == len(column.values) else column.values[rows]
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        column.release()
         inputs.append(
             Input(
                 name=name,

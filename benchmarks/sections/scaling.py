@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
+from app.schemas.spec import Spec
 from benchmarks import cases, ours
 from benchmarks.options import Options
 from benchmarks.problems import Problem, categories, synthetic
@@ -12,6 +14,7 @@ from benchmarks.service import glmserve
 
 # Timings of the same work differ by about this much.
 NOISE = 0.1
+ROUNDS = 5
 
 
 def cores(options: Options) -> Iterator[Row]:
@@ -25,10 +28,16 @@ def cores(options: Options) -> Iterator[Row]:
 
 def growth(options: Options) -> Iterator[Row]:
     """Peak memory of the training process above idle, table included, and ten times the rows"""
+    logistic = partial(synthetic, 200_000, 50, "binomial")
+    default = Spec(dataset="benchmark", target="y")
     yield from measured(
         options,
         {
             "memory of lasso 200,000 × 100": partial(_memory, partial(synthetic, 200_000, 100)),
+            "memory of logistic lasso 200,000 × 50": partial(_memory, logistic),
+            "memory of logistic 200,000 × 50, default spec": partial(
+                _memory, logistic, spec=default
+            ),
             "memory of lasso 100,000 × 20 categories of 50 levels": _indicator_memory,
             "lasso, from 100,000 to 1,000,000 × 50": partial(_tenfold, 100_000, "gaussian"),
             "logistic lasso, from 40,000 to 400,000 × 50": partial(_tenfold, 40_000, "binomial"),
@@ -47,19 +56,25 @@ def _two_threads(build: Callable[[], Problem], options: Options, row: Row) -> No
 def _two_jobs(build: Callable[[], Problem], options: Options, row: Row) -> None:
     problem = build()
     spec = problem.spec()
-    alone = ours.fit(problem.table, spec, options, threads=1).seconds
-    with glmserve() as service, ThreadPoolExecutor(2) as clients:
-        dataset = service.upload_table(problem.table)
-        # The first pair also starts the second training process.
-        pairs = [list(clients.map(service.train, [dataset] * 2, [spec] * 2)) for _ in range(3)]
-    slower = min(max(job["timings"]["fit_s"] for job in pair) for pair in pairs[1:])
+
+    def slowest(jobs: int, **settings: Any) -> float:
+        with glmserve(**settings) as service, ThreadPoolExecutor(jobs) as clients:
+            train = partial(service.train, service.upload_table(problem.table))
+            return min(
+                max(float(job["timings"]["fit_s"]) for job in clients.map(train, [spec] * jobs))
+                for _ in range(ROUNDS)
+            )
+
+    alone, slower = slowest(1, job_slots=1, job_threads=1), slowest(2)
     row.ours, row.theirs = f"the slower {duration(slower)}", f"one core {duration(alone)}"
     row.ratio, row.at_least = alone / slower, 1 - NOISE
 
 
-def _memory(build: Callable[[], Problem], options: Options, row: Row) -> None:
+def _memory(
+    build: Callable[[], Problem], options: Options, row: Row, spec: Spec | None = None
+) -> None:
     problem = build()
-    _, peak = _job_cost(problem)
+    _, peak = _job_cost(problem, spec)
     row.ours, row.theirs = megabytes(peak), f"the table {megabytes(_table_bytes(problem))}"
     row.ratio, row.at_most = peak / _table_bytes(problem), 2.5
 
@@ -85,12 +100,12 @@ def _tenfold(n: int, family: str, options: Options, row: Row) -> None:
     )
 
 
-def _job_cost(problem: Problem) -> tuple[float, int]:
+def _job_cost(problem: Problem, spec: Spec | None = None) -> tuple[float, int]:
     """fit_s on one thread, and peak memory, in a fresh server that holds no freed memory."""
     with glmserve(job_slots=1, job_threads=1) as service:
         dataset = service.upload_table(problem.table)
         with service.memory_growth() as grown:
-            job = service.train(dataset, problem.spec())
+            job = service.train(dataset, spec or problem.spec())
     # Not the sum: the API process maps the same pages of the table.
     return job["timings"]["fit_s"], max(grown)
 
