@@ -1,12 +1,18 @@
 """The base design that all folds share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.kernels import rows as kernels
+
+
+@lru_cache(maxsize=8)
+def lower_triangle(size: int) -> tuple[Ints, Ints]:
+    left, right = np.tril_indices(size)
+    return left, right
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ class Design:
         """`moments` under each of several sets of weights."""
         if len(weights) == 1 or self.width > min(6 * len(weights), 4 * self.entries_per_row):
             return np.array([self.moments(rows, one) for one in weights])
-        left, right = np.tril_indices(self.width)
+        left, right = lower_triangle(self.width)
         sums = np.zeros((len(weights), len(left)))
         for block in self.blocks(max(64, 2**17 // len(left)), rows):
             values = self.dense_block(block)

@@ -53,7 +53,7 @@ def automatic_grid(problem: Problem, l1_ratio: float, largest_ridge: float = np.
         np.average(by_row, weights=sample.weights) * problem.spread[-1, penalised] ** 2 / factor
     )
     steepest = (np.abs(_gradient_before_entry(problem)[:, penalised]) / factor).max()
-    depth = 1e-2 if len(factor) > sample.design.n_rows else 1e-4
+    depth = 1e-2 if sample.outputs * len(factor) > sample.design.n_rows else 1e-4
 
     # Each end lies where the first of the two penalties takes hold.
     top = bottom = np.inf

@@ -17,3 +17,8 @@ def wide_room(rows: int, features: int, outputs: int, is_lasso: bool = False) ->
         outputs * features,
         max(_MOST_ROOM, rows + 100),
     )
+
+
+def has_many_weights(rows: int, width: int, outputs: int) -> bool:
+    """Whether many classes make a problem wide for an L1 penalty, which keeps few weights."""
+    return outputs > 1 and outputs * width > max(0.7 * rows, 600) and rows * width < 2e7

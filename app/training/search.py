@@ -12,6 +12,7 @@ from app.features.scaling import Features
 from app.features.terms import terms_of
 from app.glm.grid import Grid, automatic_grid
 from app.glm.problem import Problem
+from app.glm.shape import has_many_weights
 from app.glm.solvers.base import Options, PathSolver, Solutions
 from app.glm.solvers.exact import exact_solver
 from app.glm.solvers.gradient_descent import FixedEpochs, Schedule
@@ -89,6 +90,10 @@ def _mixes(spec: Spec, problem: Problem) -> list[float]:
     # Under squared loss the L1 term carries the target's unit and the ridge term doesn't, so the
     # mix is stated for the standardised target.
     unit = problem.sample.slope_size if problem.sample.family.is_quadratic else 1.0
+    design = problem.sample.design
+    if has_many_weights(design.n_rows, design.width, problem.sample.outputs):
+        # Nearer to ridge, every one of them would have to be solved for.
+        return [0.7, 1.0]
     return [_MIX * unit / (_MIX * unit + 1 - _MIX), 1.0, 0.0]
 
 
@@ -100,6 +105,19 @@ def _solver(
     # Gradient descent that runs to convergence ends where an exact method does.
     sweeps = _SWEEPS if spec.solver.kind == "coordinate_descent" else 0
     return exact_solver(problem, l1_ratio, Options(sweeps=sweeps))
+
+
+def _stretch(spec: Spec, problem: Problem, grid: Grid) -> int:
+    """Lambdas to solve between looks at the curve, which report progress and may end the walk."""
+    sample = problem.sample
+    if spec.solver.epochs is not None:
+        return _STRETCH
+    if sample.family.is_quadratic:
+        return grid.planned if problem.n_features < 150 else _STRETCH
+    if not grid.is_automatic:
+        return grid.planned if len(sample.y) * problem.n_features < 1e5 else _STRETCH
+    # The smallest lambdas cost the most.
+    return _STRETCH if sample.outputs * problem.n_features < 100 else _STRETCH // 4
 
 
 class Search:
@@ -117,6 +135,14 @@ class Search:
             Progress(stage="cross_validation", progress=_SHARE_OF_JOB * done, loss=score)
         )
 
+    def _has_seen_enough(self, problem: Problem, grid: Grid, curve: Curve) -> bool:
+        done, sample = len(curve.loss), problem.sample
+        if done >= grid.planned and curve.best < done - 1:
+            return True
+        # Separated classes gain for ever from a smaller lambda, and ever more slowly.
+        separable = sample.family.link in ("logit", "softmax") and self.spec.cv.metric == "deviance"
+        return curve.has_turned or (separable and curve.loss[-1] < 1e-3 * sample.null_deviance)
+
     def _walk(
         self, layout: Layout, problem: Problem, l1_ratio: float, grid: Grid
     ) -> tuple[Grid, Solutions, Curve]:
@@ -125,23 +151,20 @@ class Search:
 
         solver, sample = _solver(self.spec, problem, l1_ratio, on_share), problem.sample
         sizes = sample.segment_weights[layout.validates_on]
-        small = problem.n_features < 150 and sample.family.is_quadratic
-        quick = small or (not grid.is_automatic and len(sample.y) * problem.n_features < 1e5)
-        stretch = (
-            grid.planned if quick and self.spec.solver.kind != "gradient_descent" else _STRETCH
-        )
+        stretch = _stretch(self.spec, problem, grid)
         parts, scores, done = [], [], 0
         while True:
-            lambdas = grid.lambdas[done : done + (stretch if done < grid.planned else _STRETCH + 5)]
+            lambdas = grid.lambdas[
+                done : done + (stretch if done < grid.planned else min(stretch, _STRETCH))
+            ]
             parts.append(solver.advance(lambdas))
             scores.append(validate(layout, problem, parts[-1]))
             done += len(lambdas)
             curve = Curve.of(loss_sign(self.spec) * np.hstack(scores), sizes)
             self.best_loss = min(self.best_loss, float(curve.loss.min()))
             self._report(done / grid.planned)
-            at_edge = curve.best == done - 1
             if done == len(grid.lambdas) or (
-                grid.is_automatic and (curve.has_turned or (done >= grid.planned and not at_edge))
+                grid.is_automatic and self._has_seen_enough(problem, grid, curve)
             ):
                 self.paths_done += 1
                 return replace(grid, lambdas=grid.lambdas[:done]), Solutions.join(parts), curve

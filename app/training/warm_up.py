@@ -24,6 +24,7 @@ def warm_up() -> None:
     for table, target, options in [
         (tall, "amount", {}),
         (tall, "flag", {"penalty": lasso}),
+        (tall, "flag", {"penalty": lasso, "features": {"exclude": ["group"]}}),
         (wide, "amount", {"penalty": lasso}),
         (tall, "amount", descent),
         (tall, "flag", descent),

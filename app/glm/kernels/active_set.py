@@ -252,7 +252,7 @@ def minimise(
         while spare and not _settled(terms, free, residual, tolerance):
             if _advance(terms, state, l1, l2):
                 continue
-            if l2 == notes[RIDGE]:
+            if not l2 < notes[RIDGE]:
                 spare -= 1
             elif notes[DEBT] > 2 * price:
                 _factorise(curvature, fold, terms, state, free[-1] * 0, l2)

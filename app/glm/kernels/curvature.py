@@ -13,7 +13,7 @@ from app.glm.kernels.maps import Maps, add_feature
 from app.glm.kernels.vectors import dot, fill
 from app.glm.kernels.workspace import BLAS_PAYS, Workspace
 
-ssyrk = fortran("blas", "ssyrk")
+sgemm = fortran("blas", "sgemm")
 LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "LNTR")
 _Four: TypeAlias = tuple[float, float, float, float]
 _Columns: TypeAlias = tuple[int, int, int, int]
@@ -164,6 +164,43 @@ def write_feature(curvature: Curvature, fold: int, i: int, out: Floats) -> None:
 
 
 @subroutine
+def _write_all(
+    curvature: Curvature, fold: int, chosen: Ints, out: Floats, sizes: Floats, work: Workspace
+) -> None:
+    """The upper triangle from the rows, a strip at a time, in single precision."""
+    by_row, features = curvature.by_row[fold], curvature.maps.constant.shape[1]
+    count, rows = len(chosen), by_row.shape[2]
+    plain, bent, strip = work.rounded[0], work.rounded[1], work.strip
+    # Features and curvature are scaled to about 1, so that no unit leaves single precision.
+    unit = dot(by_row[0, 0], curvature.base[0]) + 1e-300
+    for a in range(count):
+        write_feature(curvature, fold, chosen[a], work.values)
+        sizes[a] = np.sqrt(dot(work.values, work.values) * unit) + 1e-300
+        inverse = np.sqrt(unit) / sizes[a]
+        for row in range(rows):
+            plain[a, row] = work.values[row] * inverse
+    top, output = 0, -1
+    while top < count:
+        if chosen[top] // features != output:
+            output, inverse = chosen[top] // features, 1 / unit
+            for b in range(top, count):
+                weights = by_row[output, chosen[b] // features]
+                for row in range(rows):
+                    bent[b, row] = plain[b, row] * (weights[row] * inverse)
+        height = 1
+        while height < min(len(strip), count - top) and chosen[top + height] // features == output:
+            height += 1
+        one, zero, width = np.float32(1), np.float32(0), count - top
+        sgemm((TRANSPOSED, PLAIN, width, height, rows, one, bent[top], rows, plain[top], rows,
+               zero, strip, strip.shape[1]))  # fmt: skip
+        for a in range(height):
+            line, source, scale = out[top + a, top + a : count], strip[a, a:], sizes[top + a :]
+            for b in range(len(line)):
+                line[b] = source[b] * scale[b] * scale[0]
+        top += height
+
+
+@subroutine
 def write_columns(
     curvature: Curvature,
     fold: int,
@@ -188,26 +225,11 @@ def write_columns(
                 for b in range(len(line)):
                     line[b] = source[np.uint64(others[b])]
         return
-    outputs, rows = by_row.shape[1], by_row.shape[3]
-    values, bent, roots = work.values, work.bent, work.roots
-    if first == 0 and outputs == 1 and count >= BLAS_PAYS:
-        # Divided by the mean curvature, any target's unit stays within single precision.
-        unit = dot(by_row[fold, 0, 0], base[0]) + 1e-300
-        for row in range(rows):
-            bent[0, row] = np.sqrt(by_row[fold, 0, 0, row] / unit)
-        for a in range(count):
-            write_feature(curvature, fold, chosen[a], values)
-            scratch[a] = np.sqrt(dot(values, values) * unit) + 1e-300
-            inverse = np.sqrt(unit) / scratch[a]
-            for row in range(rows):
-                roots[a, row] = values[row] * bent[0, row] * inverse
-        one, zero, products = np.float32(1), np.float32(0), work.products
-        ssyrk((LOWER, TRANSPOSED, count, rows, one, roots, rows, zero, products, count))
-        for a in range(count):
-            line, source, sizes = out[a, a:count], products[a * count + a :], scratch[a:]
-            for b in range(len(line)):
-                line[b] = source[b] * sizes[b] * sizes[0]
+    if first == 0 and count >= BLAS_PAYS:
+        _write_all(curvature, fold, chosen, out, scratch, work)
         return
+    outputs, rows = by_row.shape[1], by_row.shape[3]
+    values, bent = work.values, work.bent
     for b in range(first, count):
         write_feature(curvature, fold, chosen[b], values)
         own = chosen[b] // maps.constant.shape[1]

@@ -12,7 +12,15 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.kernels import cholesky
-from app.glm.kernels.active_set import SOLVED, TOO_MANY, ActiveSet, Terms, minimise, release
+from app.glm.kernels.active_set import (
+    DAMPING,
+    SOLVED,
+    TOO_MANY,
+    ActiveSet,
+    Terms,
+    minimise,
+    release,
+)
 from app.glm.kernels.compiler import kernel, subroutine
 from app.glm.kernels.coordinate_descent import sweep
 from app.glm.kernels.curvature import Curvature, multiply
@@ -143,7 +151,20 @@ def _take_gradient(
     """Move the anchor to the current point. False if that had to be drawn back instead."""
     watched = state.watched
     distance = _distance(vectors, watched, terms.spread)
-    if counts[ANCHORED] and not goal.is_quadratic and distance > 1e-9:
+    may_retreat = counts[ANCHORED] and counts[TRIES] < goal.most_tries
+    if may_retreat and not distance < np.inf:
+        # The factor was too near singular.
+        for i in watched:
+            vectors[W, i], vectors[G, i], vectors[MISS, i] = (
+                vectors[ANCHOR, i],
+                vectors[ANCHOR_G, i],
+                0.0,
+            )
+        release(state)
+        numbers[DAMPING] *= 100
+        counts[TRIES] += 1
+        return False
+    if may_retreat and not goal.is_quadratic and distance > 1e-9:
         l1, l2 = strength * goal.l1_ratio, strength * (1 - goal.l1_ratio)
         share = _safe_share(vectors, watched, terms.factor, l1, l2) if distance > 1e-5 else 1.0
         if share < 1:
@@ -180,7 +201,7 @@ def _take_gradient(
 def _forecast(
     curvature: Curvature, fold: int, vectors: Floats, state: ActiveSet, pace: float, is_new: bool
 ) -> None:
-    """Expect the Hessian to miss on the next step of the path as it did, or would have, on the last."""
+    """Expect the Hessian to miss on the next step as it did on the last, or would have if new."""
     free = state.free[: state.free[-1]]
     if is_new:
         multiply(curvature, fold, vectors[TREND_W], state.watched, free, state.scratch, state.work)
@@ -260,9 +281,9 @@ def _walk_fold(
             outcome = sweep(
                 curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, counts[SWEEPS]
             )
-        trusted = outcome == SOLVED and (
-            goal.is_quadratic or _is_trusted(vectors, numbers, terms, state, goal, is_forecast)
-        )
+        trusted = outcome == SOLVED and abs(vectors[W, 0]) < np.inf
+        if trusted and not goal.is_quadratic:
+            trusted = _is_trusted(vectors, numbers, terms, state, goal, is_forecast)
         if not trusted and counts[TRIES] < goal.most_tries:
             worse = max(numbers[DRIFT] - numbers[FRESH_DRIFT], 0)
             numbers[WASTED] += min(_WASTE * worse, 1) + (counts[TRIES] > 1)
@@ -295,8 +316,8 @@ def walk_on(
         np.empty((outputs, rows)),
         np.empty((outputs, rows)),
         np.empty(rows),
-        np.empty((room, rows), np.float32),
-        np.empty(room * room if rows else 0, np.float32),
+        np.empty((2, room, rows), np.float32),
+        np.empty((64, room), np.float32),
     )
     for fold in folds:
         _walk_fold(curvature, walk, goal, fold, lambdas, out, work)

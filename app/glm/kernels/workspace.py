@@ -24,7 +24,7 @@ class Workspace(NamedTuple):
     """(outputs, rows)"""
     values: Floats
     """(rows,)"""
-    roots: Floats
-    """(room, rows), in single precision"""
-    products: Floats
-    """(room · room,), likewise"""
+    rounded: Floats
+    """(2, room, rows), in single precision"""
+    strip: Floats
+    """(some, room), likewise"""

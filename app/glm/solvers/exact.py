@@ -1,6 +1,9 @@
 """Pick the fastest exact method for a problem."""
 
+from dataclasses import replace
+
 from app.glm.problem import Problem
+from app.glm.shape import has_many_weights
 from app.glm.solvers import ridge, row_space
 from app.glm.solvers.base import Options, PathSolver
 from app.glm.solvers.tall import OnMoments, OnRows
@@ -18,6 +21,14 @@ def exact_solver(problem: Problem, l1_ratio: float, options: Options) -> PathSol
             return ridge.Ridge(problem)
     if problem.is_wide:
         return OnWatchedFeatures(problem, l1_ratio, options)
-    if problem.sample.family.is_quadratic:
+    sample, design = problem.sample, problem.sample.design
+    if (
+        l1_ratio > 0
+        and problem.factor.any()
+        and has_many_weights(design.n_rows, design.width, sample.outputs)
+    ):
+        dense = replace(problem, sample=replace(sample, design=design.made_dense()))
+        return OnWatchedFeatures(dense, l1_ratio, options)
+    if sample.family.is_quadratic:
         return OnMoments(problem, l1_ratio, options)
     return OnRows(problem, l1_ratio, options)

@@ -51,12 +51,12 @@ class Descent:
         self.epoch_work *= problem.n_features if on_moments else 10 * sample.design.n_rows
         if not on_moments:
             self.epoch_work += 1_000_000
+        self.restart()
         self.rates = (
             self.stable_rates()
             if schedule.learning_rate is None
             else np.full(len(lambdas), schedule.learning_rate)
         )
-        self.restart()
 
     def restart(self) -> None:
         problem = self.problem
@@ -92,14 +92,16 @@ class Descent:
         start = np.random.default_rng(0).normal(size=size)
         return float(eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0])
 
-    def stable_rates(self) -> Floats:
+    def stable_rates(self, surely: bool = False) -> Floats:
         """One over the objective's largest curvature, for each lambda."""
         problem, sample = self.problem, self.problem.sample
         bound = sample.family.curvature_bound
         if bound is None:
-            # Under a log link there is no bound, so `run` halves this until it holds.
-            ends = np.stack([np.zeros_like(sample.null_eta), sample.null_eta])
-            bound = float(sample.family.curvature(sample.y, ends).mean(axis=-1).max())
+            # A log link has no bound. Go by the two ends of the way; `run` guards the rest.
+            start = problem.to_base(self.centred(self.w)[:, 0], problem.all_folds)[-1]
+            ends = np.stack([problem.eta(start), sample.null_eta])
+            by_row = sample.family.curvature(sample.y, ends)
+            bound = float(by_row.max() if surely else by_row.mean(axis=-1).max())
         largest = max(self._largest_eigenvalue(fold) for fold in range(problem.n_folds))
         rates: Floats = 0.5 / (bound * largest + self.l2 * problem.factor.max())
         return rates
@@ -178,7 +180,8 @@ class Descent:
                 break
             self.rates /= 2
             self.restart()
-        stable = min(float(self.stable_rates().min()), float(self.rates.min()) / 2)
+        self.restart()
+        stable = min(float(self.stable_rates(surely=True).min()), float(self.rates.min()) / 2)
         raise FitFailed(
             "diverged",
             f"Gradient descent diverged at learning_rate {self.rates.min():g}. Use a learning_rate "

@@ -20,15 +20,15 @@ NO_MATRIX, NO_BASE, NO_ROWS = (
 _LONGEST_JUMP = 0.6
 
 
-def _goal(problem: Problem, l1_ratio: float, options: Options) -> k.Goal:
+def _goal(problem: Problem, l1_ratio: float, options: Options, by_rows: bool) -> k.Goal:
     sample, sweeps = problem.sample, options.sweeps
     errors = (1e-5, 1e-3)
-    if options.tight or sweeps or problem.is_wide:
+    if options.tight or sweeps or by_rows:
         errors = (1e-9 if options.tight else 1e-5 if sweeps else 2e-4,) * 2
     return k.Goal(
         float(l1_ratio),
         # A wide Hessian has single precision, whose error a tight fit must iterate away.
-        sample.family.is_quadratic and not (options.tight and problem.is_wide),
+        sample.family.is_quadratic and not (options.tight and by_rows),
         *errors,
         noise=(sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
         relative=0.0 if options.tight else 1e-7 if sweeps else 1e-5,
@@ -63,13 +63,20 @@ class Newton(ABC):
         self.counts, self.numbers = self.walk.counts, self.walk.numbers
         start = problem.start() if options.start is None else options.start
         self.w[:] = start.reshape(folds, size)
+        if sample.outputs > 1:
+            # Only differences between classes count: the last one's unpenalised weights stay put.
+            loose = (
+                (problem.factor == 0) & np.isinf(problem.lower[-1]) & np.isinf(problem.upper[-1])
+            )
+            held = size - problem.n_features + np.flatnonzero(loose)
+            self.walk.lower[:, held] = self.walk.upper[:, held] = self.w[:, held]
         self.counts[:, k.WATCHED], self.counts[:, k.STALE] = size, 1
         self.counts[:, k.SWEEPS] = options.sweeps
         self.numbers[:, DAMPING], self.numbers[:, k.DRIFT] = LEAST_DAMPING, 0.1
         self.numbers[:, k.SURPRISE] = 1
         if not sample.family.is_quadratic:
             self.numbers[:, k.LOSS] = sample.null_deviance / 2
-        self.goal = _goal(problem, l1_ratio, options)
+        self.goal = _goal(problem, l1_ratio, options, curvature.matrix.size == 0)
         self.reached = None if options.start is not None or l1_ratio == 0 else self._entry_point()
 
     @abstractmethod

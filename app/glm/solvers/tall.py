@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.glm.design import lower_triangle
 from app.glm.kernels import newton as k
 from app.glm.kernels.curvature import Curvature
 from app.glm.kernels.maps import feature_moments
@@ -12,6 +13,8 @@ from app.glm.solvers.newton import NO_BASE, NO_ROWS, Newton
 
 # With fewer rows a coordinate, the folds' Hessians differ too much to be shared.
 _ROWS_TO_SHARE = 25
+# Numbers in the Hessians, and in their rows' curvature, that are worked out together.
+_AT_ONCE = 500_000
 # Rounding to single precision would swamp a weaker penalty, relative to the slopes.
 _LEAST_FOR_SINGLE = 1e-5
 
@@ -22,16 +25,19 @@ def _empty_matrices(problem: Problem) -> Curvature:
 
 
 def base_hessian(problem: Problem, by_row: Floats) -> Floats:
-    """(outputs, outputs, width, width), from the rows' curvature (outputs, outputs, rows)."""
-    design, threads, outputs = problem.sample.design, problem.sample.threads, len(by_row)
-    work = design.n_rows * (outputs * design.entries_per_row) ** 2
-    left, right = np.tril_indices(outputs) if outputs > 1 else ([0], [0])
-    weights = by_row[left, right]
+    """(..., outputs, outputs, width, width), from curvature (..., outputs, outputs, rows)."""
+    design, threads = problem.sample.design, problem.sample.threads
+    left, right = lower_triangle(by_row.shape[-2])
+    weights = by_row[..., left, right, :].reshape(-1, design.n_rows)
+    work = weights.size * design.entries_per_row**2
     first, *others = threads.map(
         lambda rows: design.many_moments(rows, weights), threads.shares(design.n_rows, work), work
     )
-    hessian = np.empty((outputs, outputs, design.width, design.width))
-    hessian[left, right] = hessian[right, left] = sum(others, first)
+    found = sum(others, first).reshape(*by_row.shape[:-3], -1, design.width, design.width)
+    if len(left) == 1:
+        return found[..., None, :, :]
+    hessian = np.empty((*by_row.shape[:-1], design.width, design.width))
+    hessian[..., left, right, :, :] = hessian[..., right, left, :, :] = found
     return hessian
 
 
@@ -103,9 +109,9 @@ class OnRows(Newton):
         self.exact[folds] = gradient.reshape(len(folds), -1)
         self.passes_since_loan += 1
 
-    def _by_row(self, fold: int) -> Floats:
+    def _by_row(self, folds: Ints) -> Floats:
         problem = self.passing
-        base = problem.to_base(self.w[fold].reshape(1, *self.shape), np.array([fold]))[0]
+        base = problem.to_base(self.w[folds].reshape(len(folds), *self.shape), folds)
         return problem.sample.family.curvature(problem.sample.y, problem.eta(base))
 
     def take_curvature(self, folds: Ints) -> None:
@@ -120,16 +126,19 @@ class OnRows(Newton):
         if len(borrowers):
             if self.passes_since_loan > 4 or (self.borrowed_at[borrowers] == self.loans).any():
                 # Taken over all rows, it has curvature along every fold's features.
-                by_row = self._by_row(int(borrowers[-1]))
+                by_row = self._by_row(borrowers[-1:])[0]
                 by_row *= problem.sample.row_weights / problem.sample.segment_weights.sum()
                 self.loan, self.passes_since_loan = base_hessian(problem, by_row), 0
                 self.loans += 1
                 self.numbers[self.borrows, k.WASTED] = np.inf
             self.borrowed_at[borrowers] = self.loans
-        for fold in folds.tolist():
-            base = self.loan
-            if not self.borrows[fold]:
-                by_row = self._by_row(fold)
-                problem.weigh(by_row[None], np.array([fold]))
-                base = base_hessian(problem, by_row)
-            feature_moments(problem.maps, fold, base, 1.0, self.curvature.matrix[fold])
+        for fold in borrowers.tolist():
+            feature_moments(problem.maps, fold, self.loan, 1.0, self.curvature.matrix[fold])
+        owners = folds[~self.borrows[folds]]
+        at_once = max(1, _AT_ONCE // (self.shape[0] ** 2 * len(problem.sample.y) + self.size**2))
+        for first in range(0, len(owners), at_once):
+            some = owners[first : first + at_once]
+            by_row = self._by_row(some)
+            problem.weigh(by_row, some)
+            for fold, base in zip(some.tolist(), base_hessian(problem, by_row), strict=True):
+                feature_moments(problem.maps, fold, base, 1.0, self.curvature.matrix[fold])

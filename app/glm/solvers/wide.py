@@ -10,6 +10,7 @@ import numpy as np
 
 from app.arrays import Bools, Floats, Ints
 from app.glm.kernels import newton as k
+from app.glm.kernels.active_set import DAMPING
 from app.glm.kernels.curvature import Curvature, correlate_watched, predict_watched
 from app.glm.kernels.maps import from_base
 from app.glm.problem import Problem
@@ -17,6 +18,8 @@ from app.glm.shape import wide_room
 from app.glm.solvers.base import Options, Solutions
 from app.glm.solvers.newton import NO_MATRIX, Newton
 
+# Above the rounding error of a Hessian in single precision.
+_SINGLE_DAMPING = 3e-7
 # A stretch ends before lambda falls below this share of where it began.
 _STRETCH = 0.82
 # A feature is watched if its gradient is forecast to come this close to the threshold.
@@ -34,7 +37,7 @@ class OnWatchedFeatures(Newton):
         rough = problem.in_single_precision()
         curvature = Curvature(NO_MATRIX, rough.sample.design.dense, by_row, rough.maps)
         super().__init__(problem, l1_ratio, options, curvature, room)
-        self.numbers[:, k.PRICE] = 3
+        self.numbers[:, k.PRICE], self.numbers[:, DAMPING] = 3, _SINGLE_DAMPING
         self.is_watched = np.zeros(self.w.shape, np.bool_)
         self.watched_counts = np.zeros(problem.n_folds, np.int64)
         # Per unit of lambda, the gradient at which a coordinate at zero starts to move.
