@@ -65,7 +65,7 @@ class Shapes:
         ]
         gaps = np.isnan(self.values)
         distinct = np.unique(self.values[~gaps])
-        few = 2 < len(distinct) <= min(_MOST_CODES, len(gaps) / ROWS_A_LEVEL)
+        few = 2 < len(distinct) <= min(_MOST_CODES, source.copies.sum() / ROWS_A_LEVEL)
         if few and (distinct == distinct.round()).all() and source.table[name].type == "number":
             terms.append(source.indicators(source.coding(name), _PENALTY))
         elif gaps.any():

@@ -79,6 +79,7 @@ class Expansion:
         self.source, self.n_folds, self.room = source, len(row_shares), room
         self.screened = slice(None, None, -(-len(source.rows) // _SCREENING_ROWS))
         self.row_shares = row_shares[:, None, self.screened]
+        self.copies = source.copies[self.screened]
         self.null_pulls = self._pulls(null_slope)
         as_asked = _shaped_by_spec(source.spec)
         self.shapes: dict[str, Shapes] = {}
@@ -109,6 +110,10 @@ class Expansion:
     def _pulls(self, slopes: Floats) -> Floats:
         return slopes[..., self.screened] * self.row_shares
 
+    def _noise(self, pulls: Floats) -> Floats:
+        """Each row's part in the variance of a sum of pulls, as if its copies were rows."""
+        return np.square(pulls) / self.copies
+
     def _values(self, variables: list[Variable]) -> Floats:
         table, rows = self.source.table, self.source.rows
         values = np.nan_to_num([one.part.values(table, rows)[self.screened] for one in variables])
@@ -119,7 +124,7 @@ class Expansion:
         """(folds, variables): those that go most with the target, straight or bent."""
 
         def evidence(values: Floats, pulls: Floats) -> Floats:
-            noise = np.square(pulls) @ np.square(values).T + 1e-300
+            noise = self._noise(pulls) @ np.square(values).T + 1e-300
             return np.asarray((np.square(pulls @ values.T) / noise).sum(axis=1))
 
         scores, pulls = [], self._pulls(slopes)
@@ -134,7 +139,7 @@ class Expansion:
         chosen = np.ones((self.n_folds, len(shapes)), np.bool_)
         if len(shapes) > most:
             # With few rows the folds disagree, and each brings its own terms.
-            count = min(most, 3 + len(self.source.rows) // 50)
+            count = min(most, 3 + int(self.source.copies.sum()) // 50)
             chosen = self._most_promising([one.line for one in shapes], slopes, count)
         wanted = np.flatnonzero(chosen.any(axis=0))
         straight = Offer(self.straight, np.ones((self.n_folds, len(self.straight)), np.bool_))
@@ -170,7 +175,7 @@ class Expansion:
         squares = np.square(values)
         for fold, pulls in enumerate(self._pulls(slopes)):
             for pull in pulls:
-                along, noise = (values * pull) @ values.T, (squares * np.square(pull)) @ squares.T
+                along, noise = (values * pull) @ values.T, (squares * self._noise(pull)) @ squares.T
                 scores[fold] += (np.square(along) / (noise + 1e-300))[left, right]
         # A squared score statistic this large is rare among so many pairs by chance.
         scores *= scores > 2 * np.log(len(left) + 1) + slopes.shape[1] - 1

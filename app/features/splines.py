@@ -22,7 +22,8 @@ def quantile_knots(values: Floats, weights: Floats | None, shares: Floats) -> Fl
 def smooth_bends(column: str, values: Floats, weights: Floats | None) -> list[Bend]:
     """With the column itself, these span the natural cubic splines.
 
-    Each is 1 at one inner knot and 0 at the others, so a curve goes on as a straight line.
+    Each is 1 at one inner knot and 0 at the others, so beyond the outer knots a curve goes on
+    with the slope of the line through its ends, which is steadier than its tangent there.
     """
     from scipy.interpolate import CubicSpline
 

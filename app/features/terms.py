@@ -20,6 +20,11 @@ _FEW_ROWS, _MANY_LEVELS, _MOST_LEVELS = 5, 20, 1_000
 _DATE_SPANS: dict[DatePart, float] = {"month": 600, "weekday": 13, "hour": 1.9}
 
 
+def is_unpenalised(spec: Spec) -> bool:
+    lambdas = 0 if spec.penalty.kind == "none" else spec.penalty.lambda_
+    return not any(lambdas) if isinstance(lambdas, list) else lambdas == 0
+
+
 class Numeric(NamedTuple):
     """The product of one or two parts: one dense column."""
 
@@ -79,6 +84,11 @@ class Source:
     weights: Floats | None
     spec: Spec
 
+    @cached_property
+    def copies(self) -> Floats:
+        """How many rows each counts as: its weight, and at least one."""
+        return np.ones(len(self.rows)) if self.weights is None else np.maximum(self.weights, 1)
+
     def is_category(self, name: str) -> bool:
         return self.table[name].is_coded or name in self.spec.features.categorical
 
@@ -100,7 +110,7 @@ class Source:
     def listed_levels(self, coding: Coding) -> Ints:
         """All levels but the reference, which a column has if it is two-valued or unpenalised."""
         levels, penalty = np.arange(len(coding.counts)), self.spec.penalty
-        unpenalised = penalty.kind == "none" or penalty.lambda_ in (0, [0])
+        unpenalised = is_unpenalised(self.spec)
         if len(coding.keys) <= 2 or unpenalised or penalty.factors.get(coding.column) == 0:
             return np.delete(levels, np.argmax(coding.counts >= self.least_count(coding)))
         return levels
@@ -140,9 +150,7 @@ def _interaction(source: Source, names: list[str]) -> list[Term]:
         wanted = np.isin(first.codes, _common_levels(source, first))
         wanted &= np.isin(second.codes, _common_levels(source, second))
         pairs, place = np.unique(joint[wanted], return_inverse=True)
-        counts = np.bincount(
-            place, None if source.weights is None else np.maximum(source.weights, 1)[wanted]
-        )
+        counts = np.bincount(place, source.copies[wanted])
         codes = np.where(wanted, np.searchsorted(pairs, joint), -1).astype(np.int32)
         listed = np.column_stack(np.divmod(pairs, len(second.counts)))
         return [Indicators(codings, codes, listed, counts.astype(float))]

@@ -2,9 +2,11 @@
 
 from pydantic import BaseModel
 
+from app.features.terms import is_unpenalised
 from app.schemas.common import FamilyName
 from app.schemas.spec import Spec
-from app.training.refusals import conflict, no_effect, quoted
+from app.training.refusals import conflict, no_effect
+from app.wording import quoted
 
 CLASSIFIERS = ("binomial", "multinomial")
 LOG_LINKED = ("poisson", "gamma", "tweedie")
@@ -78,13 +80,14 @@ def _check_penalty(spec: Spec) -> None:
     if penalty.kind == "none":
         _refuse_changed(penalty, "penalty.", "lambda_ factors", circumstance, "choose a penalty")
         _refuse_changed(spec.cv, "cv.", "rule", circumstance, "choose a penalty")
-        if spec.features.expand == "auto":
-            raise conflict(
-                "features.expand auto needs a penalty to choose among its terms. Remove "
-                "penalty.kind none, or name the splines and interactions yourself."
-            )
     elif isinstance(penalty.lambda_, int | float):
         _refuse_changed(spec.cv, "cv.", "rule", "with a fixed penalty.lambda", "leave lambda null")
+    if spec.features.expand == "auto" and is_unpenalised(spec):
+        cause = "penalty.kind none" if penalty.kind == "none" else "penalty.lambda 0"
+        raise conflict(
+            f"features.expand auto needs a penalty to choose among its terms. Remove {cause}, or "
+            "name the splines and interactions yourself."
+        )
     for name, bound in spec.bounds.items():
         if bound.lower is None and bound.upper is None:
             raise no_effect(f"bounds for {quoted(name)}", "without a limit", "set lower or upper")

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from app.errors import InvalidInput
 from app.schemas.spec import Spec
 from app.table import Column, Table
-from app.training.refusals import column_named, conflict, listed, no_effect, quoted, wrong_type
+from app.training.refusals import column_named, conflict, no_effect, wrong_type
+from app.wording import listed, quoted
 
 _NUMBER = ("number",)
 _ANY = ("number", "category", "date")

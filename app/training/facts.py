@@ -13,8 +13,8 @@ from app.training.evaluation import Assessment
 from app.training.final_fit import FinalFit
 from app.training.leaks import leak_warnings
 from app.training.records import aliased_terms
-from app.training.refusals import listed
 from app.training.search import Trial
+from app.wording import listed
 
 
 def _fit_warnings(trial: Trial, fit: FinalFit) -> list[Notice]:

@@ -14,9 +14,9 @@ from app.glm.solvers.exact import exact_solver
 from app.glm.solvers.gradient_descent import Descent, descended
 from app.schemas.job import Progress
 from app.schemas.spec import MAX_EPOCHS
-from app.training.refusals import listed
 from app.training.search import Trial, schedule_of
 from app.training.trace import Trace
+from app.wording import listed
 
 # Left to converge, gradient descent gives up after this much arithmetic: a minute or so.
 _DESCENT_BUDGET = 2e11

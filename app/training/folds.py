@@ -10,9 +10,10 @@ from app.schemas.common import Notice
 from app.schemas.spec import MAX_FOLDS, Spec
 from app.table import Column, Table
 from app.training.checks import needs_folds
-from app.training.refusals import counted, quoted, refuse_values
+from app.training.refusals import refuse_values
 from app.training.shuffles import plain_folds, seeded, stratified_folds
 from app.training.split import nearest_changes, refuse_divided_groups
+from app.wording import counted, quoted
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from app.schemas.common import Notice
 from app.schemas.model import ModelFacts
 from app.schemas.report import Scores
 from app.training.plan import Plan
-from app.training.refusals import counted, listed, quoted
+from app.wording import counted, listed, quoted
 
 NEAR_PERFECT = 0.999
 FEW_COLUMNS = 3

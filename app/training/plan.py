@@ -14,7 +14,7 @@ from app.table import Column, Table
 from app.training.checks import CLASSIFIERS, check_options
 from app.training.columns import check_features, left_out_by_spec
 from app.training.folds import Folds, make_folds
-from app.training.refusals import column_named, counted, listed
+from app.training.refusals import column_named
 from app.training.roles import (
     role_columns,
     row_offsets,
@@ -31,6 +31,7 @@ from app.training.target import (
     find_classes,
     one_value,
 )
+from app.wording import counted, listed
 
 __all__ = ["Folds", "Plan", "make_plan"]
 

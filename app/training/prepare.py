@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
+from app.errors import FitFailed
 from app.features import filters
 from app.features.base_design import base_design
 from app.features.scaling import NO_TERM, Features, scaled_features
@@ -14,6 +15,10 @@ from app.glm.families import family_named
 from app.glm.sample import Sample
 from app.glm.threads import Threads
 from app.training.plan import Folds, Plan
+from app.wording import quoted
+
+# Sums of its squares must stay finite.
+_LARGEST_SLOPE = 1e140
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,12 @@ def prepare(
         None if plan.offset is None else plan.offset[source.rows],
         threads,
     )
+    if not sample.slope_size < _LARGEST_SLOPE:
+        raise FitFailed(
+            "number_too_large",
+            f"The values of {quoted(plan.target)} are too large to be squared. Use a larger unit "
+            "for it, or check the weights and offsets.",
+        )
     features, wanted = scaled_features(source, base, sample, layout.trains_on), spec.features
     if allowed is not None:
         withheld = ~allowed[:, features.term] & (features.term != NO_TERM)

@@ -7,6 +7,7 @@ from app.arrays import Floats, Ints
 from app.features.folding import Folding
 from app.glm.covariance import covariance
 from app.glm.optimality import KKT_TOLERANCE
+from app.glm.solvers.least_squares import LeastSquares
 from app.schemas.fit import (
     Candidate,
     CvCurve,
@@ -119,12 +120,13 @@ def inference(trial: Trial, fit: FinalFit, eta: Floats, folding: Folding) -> Inf
     if fit.strength or problem.is_bounded or fit.kkt_residual > KKT_TOLERANCE:
         return None
     used = np.flatnonzero(features.in_use[-1])
+    least_squares = trial.least_squares or LeastSquares(problem)
+    # Gradient descent leaves aliased terms in, and then there is no covariance.
+    if np.isin(least_squares.aliased, used).any():
+        return None
     try:
-        found = covariance(
-            problem, eta, used, bool(trial.least_squares and trial.least_squares.needs_rows)
-        )
+        found = covariance(problem, eta, used, least_squares.needs_rows)
     except (linalg.LinAlgError, ValueError):
-        # Gradient descent leaves aliased terms in, and then there is no covariance.
         return None
 
     def own_units(weights: Floats) -> Floats:

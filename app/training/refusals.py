@@ -8,8 +8,7 @@ import numpy as np
 from app.arrays import Bools, Ints
 from app.errors import InvalidInput
 from app.table import Column, Table, level_key
-
-LONGEST_QUOTE = 100
+from app.wording import LONGEST_QUOTE, counted, listed, quoted
 
 
 def no_effect(field: str, circumstance: str, fix: str = "") -> InvalidInput:
@@ -19,21 +18,6 @@ def no_effect(field: str, circumstance: str, fix: str = "") -> InvalidInput:
 
 def conflict(detail: str) -> InvalidInput:
     return InvalidInput("conflicting_options", detail)
-
-
-def quoted(value: object) -> str:
-    if not isinstance(value, str):
-        return str(value)
-    return f'"{value[:LONGEST_QUOTE]}{"…" if len(value) > LONGEST_QUOTE else ""}"'
-
-
-def listed(values: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(quoted(value) for value in values[:most])
-    return f"{shown} and {len(values) - most:,} more" if len(values) > most else shown
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def column_named(table: Table, name: str, field: str) -> Column:

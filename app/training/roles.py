@@ -9,7 +9,8 @@ from app.features.unusable import find_unusable
 from app.schemas.common import Notice
 from app.schemas.spec import Spec
 from app.table import Column, Table
-from app.training.refusals import column_named, conflict, counted, quoted, refuse_values, wrong_type
+from app.training.refusals import column_named, conflict, refuse_values, wrong_type
+from app.wording import counted, quoted
 
 _NUMBER = ("number",)
 _ANY = ("number", "category", "date", "text")

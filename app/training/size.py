@@ -1,8 +1,8 @@
 """Refuse a fit that would need too much memory, before any of it is spent."""
 
 from app.errors import InvalidInput
-from app.features.terms import Source, count_columns
-from app.glm.shape import is_wide, wide_room
+from app.features.terms import Source, count_columns, is_unpenalised
+from app.glm.shape import has_many_weights, is_wide, wide_room
 from app.training.plan import Plan
 
 MAX_DESIGN_BYTES = 12 * 2**30
@@ -17,11 +17,13 @@ def refuse_if_too_large(plan: Plan) -> None:
     outputs = len(plan.classes or ()) if plan.family == "multinomial" else 1
     fits = 1 + (len(plan.folds[0].validates_on) if plan.folds else 0)
     coordinates = outputs * width
-    if is_wide(rows, width):
+    penalty = plan.spec.penalty
+    has_l1 = not (is_unpenalised(plan.spec) or penalty.kind == "ridge" or penalty.l1_ratio == 0)
+    if is_wide(rows, width) or (has_l1 and has_many_weights(rows, width, outputs)):
         numbers = 2 * rows * width + fits * (
             wide_room(rows, width, outputs) ** 2 + 250 * coordinates
         )
-        numbers += fits * rows * outputs**2
+        numbers += fits * (rows * outputs**2 + (0 if is_wide(rows, width) else width**2))
     else:
         # Each fit has its moments, its Hessian and that one's factor.
         numbers = rows * (dense + 2 * outputs**2) + fits * (width**2 + 2 * coordinates**2)

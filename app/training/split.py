@@ -10,9 +10,10 @@ from app.errors import InvalidInput
 from app.schemas.common import Label
 from app.schemas.spec import Split, TestColumn
 from app.table import Column, Table
-from app.training.refusals import conflict, counted, listed, quoted
+from app.training.refusals import conflict
 from app.training.shuffles import seeded, stratified_split
 from app.training.target import distinct_labels, find_label
+from app.wording import counted, listed, quoted
 
 
 def split_rows(table: Table, rows: Ints, classes: Ints | None, split: Split) -> tuple[Ints, Ints]:

@@ -10,7 +10,8 @@ from app.schemas.common import FamilyName, Label, Notice
 from app.schemas.spec import Spec
 from app.table import Column, level_key
 from app.training.checks import CLASSIFIERS
-from app.training.refusals import listed, quoted, refuse_values, wrong_type
+from app.training.refusals import refuse_values, wrong_type
+from app.wording import listed, quoted
 
 MAX_CLASSES = 100
 MAX_CLASS_CODES = 10

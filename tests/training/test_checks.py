@@ -47,12 +47,12 @@ def features(**options):
 def test_an_unknown_column_gets_a_suggestion(options, field):
     error = refusal(DATA, **options)
     assert error.code == "unknown_column"
-    assert error.detail == f'{field}: the dataset has no column "Twon". Did you mean "town"?'
+    assert error.detail == f"{field}: the dataset has no column 'Twon'. Did you mean 'town'?"
 
 
 def test_a_name_like_no_other_gets_the_list_and_is_cut_short():
     detail = refusal(DATA, target="q" * 10_000).detail
-    assert '"churn", "town"' in detail and len(detail) < 300
+    assert "'churn', 'town'" in detail and len(detail) < 300
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_name_like_no_other_gets_the_list_and_is_cut_short():
         ({**THREE_CLASSES, "offset_column": "w"}, "offset_column multinomial"),
         ({"family": "gamma", "target_transform": {"function": "log"}}, "target_transform gamma"),
         ({"offset_column": "w", "target_transform": {"function": "log"}}, "offset_column"),
-        ({"weight_column": "town"}, 'weight_column "town" number'),
+        ({"weight_column": "town"}, "weight_column 'town' number"),
         ({"weight_column": "y"}, "weight_column target"),
         ({"penalty": {"kind": "lasso", "l1_ratio": 0.5}}, "penalty.l1_ratio elastic_net"),
         ({"penalty": {"kind": "none", "lambda": 1}}, "penalty.lambda none"),
@@ -74,6 +74,7 @@ def test_a_name_like_no_other_gets_the_list_and_is_cut_short():
         ({"penalty": {"lambda": 1}, "cv": {"rule": "1se"}}, "cv.rule fixed"),
         ({**features(include=["x"]), "penalty": {"factors": {"x": 0}}}, "penalty.factors every"),
         ({**NONE, **features(expand="auto")}, "features.expand"),
+        ({"penalty": {"lambda": [0]}, **features(expand="auto")}, "features.expand penalty.lambda"),
         ({**DESCENT, **features(expand="auto")}, "features.expand gradient_descent"),
         ({"solver": {"learning_rate": 0.1}}, "solver.learning_rate gradient_descent"),
         ({"solver": {"epochs": 5}}, "solver.epochs"),
@@ -81,10 +82,10 @@ def test_a_name_like_no_other_gets_the_list_and_is_cut_short():
         (CLOSED_FORM, "closed_form elastic_net"),
         ({**CLOSED_FORM, **RIDGE, **TWO_CLASSES}, "closed_form binomial"),
         ({**CLOSED_FORM, **RIDGE, "bounds": {"x": POSITIVE}}, "closed_form bounds"),
-        ({"bounds": {"x": {}}}, 'bounds "x"'),
-        ({"bounds": {"x": {"lower": 2, "upper": 1}}}, 'bounds "x" above'),
-        ({"bounds": {"town": POSITIVE}}, 'bounds "town" category'),
-        ({"bounds": {"x": POSITIVE}, **features(splines=["x"])}, 'bounds "x" features.splines'),
+        ({"bounds": {"x": {}}}, "bounds 'x'"),
+        ({"bounds": {"x": {"lower": 2, "upper": 1}}}, "bounds 'x' above"),
+        ({"bounds": {"town": POSITIVE}}, "bounds 'town' category"),
+        ({"bounds": {"x": POSITIVE}, **features(splines=["x"])}, "bounds 'x' features.splines"),
         ({"cv": {"metric": "roc_auc"}}, "cv.metric mae"),
         ({**THREE_CLASSES, "cv": {"metric": "roc_auc"}}, "cv.metric error_rate"),
         ({**TWO_CLASSES, "cv": {"metric": "mae"}}, "cv.metric roc_auc"),
@@ -99,29 +100,29 @@ def test_a_name_like_no_other_gets_the_list_and_is_cut_short():
         ({**TWO_CLASSES, "split": {"stratify": True, "group_column": "w"}}, "stratify group"),
         ({"split": {"seed": 1, "test_size": 0}}, "split.seed test_size"),
         ({"split": {**FLAG, "test_size": 0.3}}, "split.test_size test_column"),
-        ({"split": {"time_column": "town"}}, 'split.time_column "town" date'),
+        ({"split": {"time_column": "town"}}, "split.time_column 'town' date"),
         ({"split": {"time_column": "day", "group_column": "town"}}, "group_column time_column"),
-        (features(include=["x", "y"]), 'features.include "y" target'),
+        (features(include=["x", "y"]), "features.include 'y' target"),
         (features(include=["x"], exclude=["z"]), "features.exclude"),
-        (features(exclude=["x"], keep=["x"]), 'features.keep "x" features.exclude'),
-        ({**features(include=["w"]), "weight_column": "w"}, 'features.include "w" weight_column'),
-        (features(categorical=["day"]), 'features.categorical "day" date'),
-        (features(polynomial={"town": 2}), 'features.polynomial "town" category'),
-        (features(polynomial={"day": 2}), 'features.polynomial "day" date'),
-        (features(polynomial={"n": 2}), 'features.polynomial "n" counter features.keep'),
-        (features(polynomial={"w": 2}, categorical=["w"]), '"w" features.categorical'),
-        (features(splines=["x"], exclude=["x"]), 'features.splines "x" features.exclude'),
-        (features(splines=["x", "x"]), 'features.splines "x" once'),
-        (features(interactions=[["x", "day"]]), 'features.interactions "day"'),
+        (features(exclude=["x"], keep=["x"]), "features.keep 'x' features.exclude"),
+        ({**features(include=["w"]), "weight_column": "w"}, "features.include 'w' weight_column"),
+        (features(categorical=["day"]), "features.categorical 'day' date"),
+        (features(polynomial={"town": 2}), "features.polynomial 'town' category"),
+        (features(polynomial={"day": 2}), "features.polynomial 'day' date"),
+        (features(polynomial={"n": 2}), "features.polynomial 'n' counter features.keep"),
+        (features(polynomial={"w": 2}, categorical=["w"]), "'w' features.categorical"),
+        (features(splines=["x"], exclude=["x"]), "features.splines 'x' features.exclude"),
+        (features(splines=["x", "x"]), "features.splines 'x' once"),
+        (features(interactions=[["x", "day"]]), "features.interactions 'day'"),
         (features(interactions=[["x", "x"]]), "features.interactions polynomial"),
         (features(interactions=[["x", "z"], ["z", "x"]]), "features.interactions once"),
-        (features(pca=[{"columns": ["x", "town"]}]), 'features.pca "town"'),
+        (features(pca=[{"columns": ["x", "town"]}]), "features.pca 'town'"),
         (features(pca=[{"columns": ["x", "z"], "components": 3}]), "features.pca most"),
-        (features(pca=[{"columns": ["x", "z"]}, {"columns": ["z", "w"]}]), 'features.pca "z"'),
-        (features(**PCA, polynomial={"x": 2}), 'features.polynomial "x" features.pca'),
-        (features(**PCA, splines=["x"]), 'features.splines "x" features.pca'),
-        ({**features(**PCA), "penalty": {"factors": {"z": 2}}}, 'penalty.factors "z" pca'),
-        ({**features(**PCA), "bounds": {"z": POSITIVE}}, 'bounds "z" pca'),
+        (features(pca=[{"columns": ["x", "z"]}, {"columns": ["z", "w"]}]), "features.pca 'z'"),
+        (features(**PCA, polynomial={"x": 2}), "features.polynomial 'x' features.pca"),
+        (features(**PCA, splines=["x"]), "features.splines 'x' features.pca"),
+        ({**features(**PCA), "penalty": {"factors": {"z": 2}}}, "penalty.factors 'z' pca"),
+        ({**features(**PCA), "bounds": {"z": POSITIVE}}, "bounds 'z' pca"),
         (features(include=["x"], min_level_count=3), "features.min_level_count"),
     ],
 )

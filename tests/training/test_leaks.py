@@ -21,7 +21,7 @@ def warnings(made, train=ORDINARY, test=ORDINARY, spreads=(1,)):
 
 def test_a_near_perfect_fit_names_the_columns_behind_it():
     leak = warnings(plan(table()), PERFECT, PERFECT, (9, 4, 0.01))["target_leak"]
-    assert leak.column == "c0" and 'from "c0", "c1".' in leak.detail
+    assert leak.column == "c0" and "from 'c0', 'c1'." in leak.detail
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_the_positive_class(common, rare, asked, positive):
 def test_each_family_and_transform_has_its_range(options, allowed, refused):
     assert plan(table(y=[*range(2, 41), allowed]), **options).y[-1] == allowed
     assert (
-        f'"y" has {refused} in row 40'
+        f"'y' has {refused} in row 40"
         in refusal(table(y=[*range(2, 41), refused]), **options).detail
     )
 
@@ -97,7 +97,7 @@ def test_each_family_and_transform_has_its_range(options, allowed, refused):
 )
 def test_a_target_that_cannot_be_learned_is_refused(y, options, code):
     error = refusal(table(y=y), **options)
-    assert error.code == code and '"y"' in error.detail
+    assert error.code == code and "'y'" in error.detail
 
 
 def test_rows_of_no_weight_are_dropped():
@@ -139,7 +139,7 @@ def test_the_offset_includes_the_log_of_the_exposure():
 def test_a_bad_value_in_a_role_is_located(field, value, shown):
     data = table(y=range(60), r=[1] * 6 + [value] + [2] * 53)
     detail = refusal(data, family="poisson", **{field: "r"}).detail
-    assert field in detail and f'"r" has {shown} in row 7' in detail
+    assert field in detail and f"'r' has {shown} in row 7" in detail
 
 
 def test_drop_rows_looks_only_at_the_columns_in_use():

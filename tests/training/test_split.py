@@ -90,7 +90,7 @@ def test_a_date_can_be_the_flag():
 
 def test_an_absent_flag_value_lists_the_real_ones():
     split = {"test_column": {"column": "part", "value": "held"}}
-    assert '"test", "train"' in refusal(table(part=["train", "test"] * 20), split=split).detail
+    assert "'test', 'train'" in refusal(table(part=["train", "test"] * 20), split=split).detail
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,9 +14,10 @@ from app.table import Column, Table, level_key
 from app.training.evaluation.assessment import gather_evidence
 from app.training.evaluation.classification import check_threshold
 from app.training.evaluation.sample import Sample
-from app.training.refusals import counted, listed, quoted, refuse_values
+from app.training.refusals import refuse_values
 from app.training.roles import row_offsets, row_weights
 from app.training.target import distinct_labels, find_label
+from app.wording import counted, listed, quoted
 
 # Leaving out more would flatter the model, and suggests that the labels are coded differently.
 MAX_UNKNOWN_SHARE = 0.05
