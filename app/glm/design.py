@@ -1,7 +1,7 @@
 """The base design that all folds share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -73,13 +73,6 @@ class Design:
         out[: len(self.dense)] += self.dense[:, rows] @ values.T
         if len(self.indicators):
             kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
-
-    @cached_property
-    def single_precision(self) -> tuple["Design", Floats]:
-        """The design with each column divided by its size, and those sizes. For no indicators."""
-        sizes = np.sqrt(np.einsum("ij,ij->i", self.dense, self.dense) / self.n_rows) + 1e-300
-        rounded = np.empty(self.dense.shape, np.float32)
-        return replace(self, dense=np.multiply(self.dense, 1 / sizes[:, None], out=rounded)), sizes
 
     def moments(self, rows: slice, weights: Floats | None) -> Floats:
         """ZᵀWZ over some rows. `weights` is for all rows, and has one sign."""

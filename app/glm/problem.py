@@ -96,8 +96,8 @@ class Problem:
         weights[:, :, 0] = self.sample.null_intercept
         return np.clip(weights, self.lower[:, None], self.upper[:, None])
 
-    def only(self, fold: int) -> "Problem":
-        one = [fold]
+    def only(self, folds: int | slice) -> "Problem":
+        one = np.atleast_1d(self.all_folds[folds])
         maps = self.maps._replace(values=self.maps.values[one], constant=self.maps.constant[one])
         return Problem(
             self.sample,
@@ -133,7 +133,7 @@ class Problem:
     def in_single_precision(self) -> "Problem":
         """Good to six digits, with half the memory to read. For a design without indicators."""
         sample, maps = self.sample, self.maps
-        design, sizes = sample.design.single_precision
+        design, sizes = sample.single_precision
         offset = None if sample.offset is None else sample.offset.astype(np.float32)
         return replace(
             self,

@@ -1,6 +1,6 @@
 """The training rows, and the sums over them that every fold draws on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from app.arrays import Bools, Floats
 from app.glm.design import Design
 from app.glm.families import Family
+from app.glm.kernels.rows import round_columns
 from app.glm.threads import Threads
 
 
@@ -93,6 +94,18 @@ class Sample:
             if (own.diagonal() <= 0.99 * total.diagonal())[:inexact].all():
                 return total - own
         return _added([self.moments[segment] for segment in chosen])
+
+    @cached_property
+    def single_precision(self) -> tuple[Design, Floats]:
+        """The design with each column divided by its size, and those sizes. For no indicators."""
+        dense = self.design.dense
+        rounded, sizes = np.empty(dense.shape, np.float32), np.empty(len(dense))
+        self.threads.map(
+            lambda part: round_columns(dense[part], rounded[part], sizes[part]),
+            self.threads.shares(len(dense), 4 * dense.size),
+            4 * dense.size,
+        )
+        return replace(self.design, dense=rounded), sizes
 
     def products(self, values: Floats) -> Floats:
         """Each segment's weighted products of `values` with the base columns.

@@ -1,5 +1,6 @@
 """Spread independent pieces of work over the cores. Kernels and BLAS release the GIL."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -14,6 +15,9 @@ Result = TypeVar("Result")
 _WORTH_A_THREAD = 2e6
 
 
+_local = threading.local()
+
+
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="solver")
@@ -21,7 +25,12 @@ def _pool(size: int) -> ThreadPoolExecutor:
 
 class Threads:
     def __init__(self, count: int = 1) -> None:
-        self.count = count
+        self._count = count
+
+    @property
+    def count(self) -> int:
+        """Work that is already spread isn't spread again."""
+        return 1 if getattr(_local, "is_busy", False) else self._count
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], work: float
@@ -34,9 +43,13 @@ class Threads:
         on_errors = np.geterr()
 
         def drain() -> None:
-            with np.errstate(**on_errors):
-                for place in waiting:
-                    results[place] = function(items[place])
+            _local.is_busy = True
+            try:
+                with np.errstate(**on_errors):
+                    for place in waiting:
+                        results[place] = function(items[place])
+            finally:
+                _local.is_busy = False
 
         others = [_pool(self.count - 1).submit(drain) for _ in range(self.count - 1)]
         drain()

@@ -44,7 +44,7 @@ class Features(Strict):
     on_missing: Literal["impute", "drop_rows"] = "impute"
     """Fill gaps from the training rows, or drop the rows that have one."""
     min_level_count: int | None = Field(None, ge=1)
-    """Pool the levels with fewer training rows. Left null: 5, for columns of over 20 levels."""
+    """Pool the levels with fewer training rows. Left null, only very rare ones are pooled."""
     scale: Literal["auto", "standard", "minmax", "none"] = "auto"
     """auto standardises numbers and leaves indicators as 0 and 1."""
     min_target_correlation: Share | None = None

@@ -60,7 +60,12 @@ def _fold_scores(layout: Layout, problem: Problem, fold: int, weights: Floats) -
 def validate(layout: Layout, problem: Problem, solutions: Solutions) -> Floats:
     """(folds, lambdas). NaN where the metric is undefined."""
     part, weights = problem.keeping(solutions.features), solutions.weights
-    scores = [_fold_scores(layout, part, f, weights[f]) for f in range(len(layout.validates_on))]
+    work = weights[0].size * len(layout.target)
+    scores = problem.sample.threads.map(
+        lambda fold: _fold_scores(layout, part, fold, weights[fold]),
+        range(len(layout.validates_on)),
+        work,
+    )
     return np.array(scores).reshape(-1, weights.shape[1])
 
 

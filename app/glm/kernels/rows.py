@@ -4,6 +4,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.kernels.compiler import kernel, subroutine
+from app.glm.kernels.vectors import dot
 
 # What `centre_and_summarise` records for each segment and column.
 SUM, SQUARES, GAP_WEIGHT = range(3)
@@ -50,6 +51,16 @@ def centre_and_summarise(
             out[SUM, segment, j] = total
             out[SQUARES, segment, j] = squares
             out[GAP_WEIGHT, segment, j] = gap_weight
+
+
+@kernel
+def round_columns(dense: Floats, out: Floats, sizes: Floats) -> None:
+    """Divided by its root mean square, a column in any unit fits single precision."""
+    for j in range(len(dense)):
+        sizes[j] = np.sqrt(dot(dense[j], dense[j]) / dense.shape[1]) + 1e-300
+        inverse = 1 / sizes[j]
+        for row in range(dense.shape[1]):
+            out[j, row] = dense[j, row] * inverse
 
 
 @kernel

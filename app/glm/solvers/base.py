@@ -22,11 +22,12 @@ class Solutions:
         return cls(np.arange(weights.shape[-1]), weights)
 
     @classmethod
-    def join(cls, parts: Sequence["Solutions"]) -> "Solutions":
+    def join(cls, parts: Sequence["Solutions"], axis: int = 1) -> "Solutions":
+        """Stretches of lambdas or, along axis 0, groups of folds."""
         if len(parts) == 1:
             return parts[0]
         features = np.unique(np.concatenate([part.features for part in parts]))
-        return cls(features, np.concatenate([part.spread_over(features) for part in parts], axis=1))
+        return cls(features, np.concatenate([part.spread_over(features) for part in parts], axis))
 
     def spread_over(self, features: Ints) -> Floats:
         """The weights of a larger, sorted set of features."""

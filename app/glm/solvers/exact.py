@@ -7,7 +7,7 @@ from app.glm.shape import has_many_weights
 from app.glm.solvers import ridge, row_space
 from app.glm.solvers.base import Options, PathSolver
 from app.glm.solvers.tall import OnMoments, OnRows
-from app.glm.solvers.wide import OnWatchedFeatures
+from app.glm.solvers.wide import InGroups
 
 
 def exact_solver(problem: Problem, l1_ratio: float, options: Options) -> PathSolver:
@@ -20,7 +20,7 @@ def exact_solver(problem: Problem, l1_ratio: float, options: Options) -> PathSol
         if not options.tight and ridge.suits(problem):
             return ridge.Ridge(problem)
     if problem.is_wide:
-        return OnWatchedFeatures(problem, l1_ratio, options)
+        return InGroups(problem, l1_ratio, options)
     sample, design = problem.sample, problem.sample.design
     if (
         l1_ratio > 0
@@ -28,7 +28,7 @@ def exact_solver(problem: Problem, l1_ratio: float, options: Options) -> PathSol
         and has_many_weights(design.n_rows, design.width, sample.outputs)
     ):
         dense = replace(problem, sample=replace(sample, design=design.made_dense()))
-        return OnWatchedFeatures(dense, l1_ratio, options)
+        return InGroups(dense, l1_ratio, options)
     if sample.family.is_quadratic:
         return OnMoments(problem, l1_ratio, options)
     return OnRows(problem, l1_ratio, options)

@@ -30,7 +30,7 @@ def _goal(problem: Problem, l1_ratio: float, options: Options, by_rows: bool) ->
         # A wide Hessian has single precision, whose error a tight fit must iterate away.
         sample.family.is_quadratic and not (options.tight and by_rows),
         *errors,
-        noise=(sample.design.n_rows / len(sample.segment_weights)) ** -0.5,
+        noise=2 * sample.design.n_rows**-0.5,
         relative=0.0 if options.tight else 1e-7 if sweeps else 1e-5,
         floor=sample.slope_size * (1e-9 if sweeps else 1e-12),
         most_tries=max(100, 50_000 // sweeps) if sweeps else 100,

@@ -21,9 +21,9 @@ from app.glm.solvers.newton import NO_MATRIX, Newton
 # Above the rounding error of a Hessian in single precision.
 _SINGLE_DAMPING = 3e-7
 # A stretch ends before lambda falls below this share of where it began.
-_STRETCH = 0.82
+_STRETCH = 0.78
 # A feature is watched if its gradient is forecast to come this close to the threshold.
-_NEARLY = 0.85
+_NEARLY = 0.92
 # One that comes this close unwatched may have crossed it between two checks.
 _TOO_NEARLY = 0.99
 
@@ -83,20 +83,15 @@ class OnWatchedFeatures(Newton):
         if self.options.tight:
             weights = self.w[folds].reshape(len(folds), *self.shape)
             return self.problem.gradient(weights, folds).reshape(len(folds), -1)
-        base, threads = self.curvature.base, self.problem.sample.threads
+        base = self.curvature.base
         slopes = self._slopes(folds).reshape(-1, base.shape[1])
         unit = np.abs(slopes).max() + 1e-300
         scaled = np.ascontiguousarray(slopes.T / unit, np.float32)
         sums = np.empty((len(slopes), len(base)))
-
-        def fill(part: slice) -> None:
-            # Blocks this small are multiplied in place; larger ones are first copied.
-            size = max(16, 900_000 // scaled.size)
-            for first in range(part.start, part.stop, size):
-                block = slice(first, min(first + size, part.stop))
-                sums[:, block] = (base[block] @ scaled).T
-
-        threads.map(fill, threads.shares(len(base), 4 * base.size), 4 * base.size)
+        # Blocks this small are multiplied in place; larger ones are first copied.
+        size = max(16, 900_000 // scaled.size)
+        for first in range(0, len(base), size):
+            sums[:, first : first + size] = (base[first : first + size] @ scaled).T
         sums *= unit
         by_fold = sums.reshape(len(folds), -1, len(base))
         return from_base(self.curvature.maps, folds, by_fold).reshape(len(folds), -1)
@@ -166,3 +161,21 @@ class OnWatchedFeatures(Newton):
             parts.append(self._solve_stretch(lambdas[first:last]))
             first = last
         return Solutions.join(parts)
+
+
+class InGroups:
+    """A group of folds for each thread: a wide step is too short to share out by itself."""
+
+    def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
+        self.threads, self.work = problem.sample.threads, problem.sample.design.dense.size * 100
+        # Taken here, with all threads, these are then shared by the groups.
+        _ = problem.sample.single_precision, problem.sample.null_products
+        self.groups = self.threads.map(
+            lambda folds: OnWatchedFeatures(problem.only(folds), l1_ratio, options),
+            self.threads.shares(problem.n_folds, self.work),
+            self.work,
+        )
+
+    def advance(self, lambdas: Floats) -> Solutions:
+        parts = self.threads.map(lambda group: group.advance(lambdas), self.groups, self.work)
+        return Solutions.join(parts, axis=0)
