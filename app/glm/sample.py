@@ -117,7 +117,7 @@ class Sample:
         def of_segment(segment: int) -> Floats:
             rows, out = design.segment(segment), np.zeros((design.width, len(values)))
             design.add_products(np.ascontiguousarray(weighted[:, rows]), rows, out)
-            return np.transpose(out)
+            return np.asarray(out.T)
 
         work = 4 * design.n_rows * design.entries_per_row
         return np.array(self.threads.map(of_segment, range(len(self.segment_weights)), work))

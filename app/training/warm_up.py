@@ -1,5 +1,7 @@
 """Compile the kernels, or load them from the cache, before a job needs them."""
 
+from typing import Any
+
 import numpy as np
 
 from app.schemas.spec import Spec
@@ -21,13 +23,14 @@ def warm_up() -> None:
     tall, wide = _table(60, 3), _table(20, 300)
     lasso = {"kind": "lasso", "lambda": 0.1}
     descent = {"penalty": lasso, "solver": {"kind": "gradient_descent", "epochs": 3}}
-    for table, target, options in [
+    jobs: list[tuple[Table, str, dict[str, Any]]] = [
         (tall, "amount", {}),
         (tall, "flag", {"penalty": lasso}),
         (tall, "flag", {"penalty": lasso, "features": {"exclude": ["group"]}}),
         (wide, "amount", {"penalty": lasso}),
         (tall, "amount", descent),
         (tall, "flag", descent),
-    ]:
+    ]
+    for table, target, options in jobs:
         spec = Spec.model_validate({"dataset": "warm-up", "target": target, **options})
         train(table, spec, lambda _: None, threads=1)

@@ -150,7 +150,7 @@ class OnWatchedFeatures(Newton):
             self.gradient[folds] = self._whole_gradient(folds)
             folds = self._send_back(folds, limits)
         weights = out.reshape(*out.shape[:2], *self.shape)
-        watched = self.is_watched.reshape(-1, self.problem.n_features).any(axis=0).nonzero()[0]
+        watched = np.flatnonzero(self.is_watched.reshape(-1, self.problem.n_features).any(axis=0))
         used = watched[weights.take(watched, axis=-1).any(axis=(0, 1, 2)) | (watched == 0)]
         return Solutions(used, weights.take(used, axis=-1))
 
