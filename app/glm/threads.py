@@ -58,6 +58,7 @@ class Threads:
         return [results[place] for place in range(len(items))]
 
     def shares(self, length: int, work: float) -> list[slice]:
-        """A range cut into one part a thread."""
+        """A range cut into one part a thread, the longer parts first."""
         parts = max(1, min(self.count, length)) if work >= _WORTH_A_THREAD else 1
-        return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
+        edges = [-(-length * i // parts) for i in range(parts + 1)]
+        return [slice(edges[i], edges[i + 1]) for i in range(parts)]

@@ -65,7 +65,11 @@ class OnWatchedFeatures(Newton):
 
     def take_gradient(self, folds: Ints) -> None:
         if self.options.tight:
-            self.exact[folds] = self._whole_gradient(folds)
+            used = self._watched_features()
+            weights = self.w[folds].reshape(len(folds), *self.shape)
+            gradient = np.zeros_like(weights)
+            gradient[..., used] = self.problem.keeping(used).gradient(weights[..., used], folds)
+            self.exact[folds] = gradient.reshape(len(folds), -1)
             return
         watched, counts, slopes = self.walk.watched, self.watched_counts, self._slopes(folds)
         correlate_watched(
@@ -95,6 +99,10 @@ class OnWatchedFeatures(Newton):
         sums *= unit
         by_fold = sums.reshape(len(folds), -1, len(base))
         return from_base(self.curvature.maps, folds, by_fold).reshape(len(folds), -1)
+
+    def _watched_features(self) -> Ints:
+        anywhere = self.is_watched.reshape(-1, self.problem.n_features).any(axis=0)
+        return np.union1d(0, np.flatnonzero(anywhere))
 
     def _watch(self, folds: Ints, chosen: Bools) -> None:
         """Have the folds start again from where they are, with these coordinates."""
@@ -150,7 +158,7 @@ class OnWatchedFeatures(Newton):
             self.gradient[folds] = self._whole_gradient(folds)
             folds = self._send_back(folds, limits)
         weights = out.reshape(*out.shape[:2], *self.shape)
-        watched = np.flatnonzero(self.is_watched.reshape(-1, self.problem.n_features).any(axis=0))
+        watched = self._watched_features()
         used = watched[weights.take(watched, axis=-1).any(axis=(0, 1, 2)) | (watched == 0)]
         return Solutions(used, weights.take(used, axis=-1))
 
