@@ -9,7 +9,7 @@ from app.arrays import Floats
 from app.errors import FitFailed
 from app.features.expansion import Expansion, Offer, within_range
 from app.features.scaling import Features
-from app.features.terms import terms_of
+from app.features.terms import is_unpenalised, terms_of
 from app.glm.grid import Grid, automatic_grid
 from app.glm.problem import Problem
 from app.glm.shape import has_many_weights
@@ -78,14 +78,9 @@ def _given_grid(spec: Spec) -> Grid | None:
     return None if asked is None else Grid.given(asked if isinstance(asked, list) else [asked])
 
 
-def _is_unpenalised(spec: Spec) -> bool:
-    grid = _given_grid(spec)
-    return grid is not None and not grid.lambdas.any()
-
-
 def _mixes(spec: Spec, problem: Problem) -> list[float]:
     fixed = {"lasso": 1.0, "ridge": 0.0}.get(spec.penalty.kind, spec.penalty.l1_ratio)
-    if fixed is not None or _is_unpenalised(spec):
+    if fixed is not None or is_unpenalised(spec):
         return [1.0 if fixed is None else fixed]
     # Under squared loss the L1 term carries the target's unit and the ridge term doesn't, so the
     # mix is stated for the standardised target.
@@ -175,7 +170,7 @@ class Search:
         if expands:
             terms = within_range(layout.source, terms)
         features, least_squares = prepare(layout, terms, self.threads), None
-        if _is_unpenalised(spec) and spec.solver.kind != "gradient_descent":
+        if is_unpenalised(spec) and spec.solver.kind != "gradient_descent":
             least_squares = LeastSquares(features.problem)
             if len(least_squares.aliased):
                 aliased = np.zeros_like(features.in_use)

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.glm.kernels import newton as k
+from app.glm.kernels import walk as k
 from app.glm.kernels.active_set import DAMPING, LEAST_DAMPING
 from app.glm.kernels.curvature import Curvature
+from app.glm.kernels.newton import walk_on
 from app.glm.problem import Problem
 from app.glm.solvers.base import Options, Solutions
 
@@ -23,8 +24,13 @@ _LONGEST_JUMP = 0.6
 def _goal(problem: Problem, l1_ratio: float, options: Options, by_rows: bool) -> k.Goal:
     sample, sweeps = problem.sample, options.sweeps
     errors = (1e-5, 1e-3)
-    if options.tight or sweeps or by_rows:
-        errors = (1e-9 if options.tight else 1e-5 if sweeps else 2e-4,) * 2
+    if options.tight or sweeps:
+        errors = (1e-9 if options.tight else 1e-5,) * 2
+    elif by_rows:
+        # A wide fit's training loss says little of the held-out one. That is the more sensitive
+        # the fewer rows it is a mean of, and where a row's loss can grow exponentially.
+        error = 5e-5 if sample.family.link == "log" else 2e-4
+        errors = (error * min(sample.design.n_rows / 300, 1),) * 2
     return k.Goal(
         float(l1_ratio),
         # A wide Hessian has single precision, whose error a tight fit must iterate away.
@@ -147,10 +153,10 @@ class Newton(ABC):
         if self.goal.is_quadratic:
             work *= len(lambdas)
         if len(threads.shares(len(folds), work)) == 1:
-            k.walk_on(self.curvature, self.walk, self.goal, folds, lambdas, out)
+            walk_on(self.curvature, self.walk, self.goal, folds, lambdas, out)
             return
         threads.map(
-            lambda fold: k.walk_on(self.curvature, self.walk, self.goal, fold, lambdas, out),
+            lambda fold: walk_on(self.curvature, self.walk, self.goal, fold, lambdas, out),
             list(folds[:, None]),
             work,
         )

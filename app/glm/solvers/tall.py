@@ -4,7 +4,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.glm.design import lower_triangle
-from app.glm.kernels import newton as k
+from app.glm.kernels import walk as k
 from app.glm.kernels.curvature import Curvature
 from app.glm.kernels.maps import feature_moments
 from app.glm.problem import Problem

@@ -9,7 +9,7 @@ but for the gradients of a tight fit.
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.glm.kernels import newton as k
+from app.glm.kernels import walk as k
 from app.glm.kernels.active_set import DAMPING
 from app.glm.kernels.curvature import Curvature, correlate_watched, predict_watched
 from app.glm.kernels.maps import from_base
