@@ -16,6 +16,8 @@ from app.table import Column, Table
 # Left to itself, pooling takes the levels of under 5 rows, in a column of over 20 levels, and as
 # many more as leave it 1,000.
 _FEW_ROWS, _MANY_LEVELS, _MOST_LEVELS = 5, 20, 1_000
+# In any column, the weight of a level of one or two rows among many would only fit their noise.
+_STRAY_ROWS, _ENOUGH_ROWS = 3, 200
 # A part of a date is useful once the training rows span about two of its cycles, in days.
 _DATE_SPANS: dict[DatePart, float] = {"month": 600, "weekday": 13, "hour": 1.9}
 
@@ -105,7 +107,9 @@ class Source:
             return (asked or 0) if len(coding.keys) > 2 else 0
         if len(counts) > _MOST_LEVELS:
             return max(_FEW_ROWS, float(np.sort(counts)[-_MOST_LEVELS - 1]) + 1)
-        return _FEW_ROWS if len(counts) > _MANY_LEVELS and not coding.part else 0
+        if len(counts) > _MANY_LEVELS and not coding.part:
+            return _FEW_ROWS
+        return _STRAY_ROWS if counts.sum() >= _ENOUGH_ROWS and not is_unpenalised(self.spec) else 0
 
     def listed_levels(self, coding: Coding) -> Ints:
         """All levels but the reference, which a column has if it is two-valued or unpenalised."""
