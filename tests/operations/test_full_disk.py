@@ -37,7 +37,7 @@ def leftovers(disk):
     return [path.name for folder in ("tables", "scratch") for path in (disk / folder).iterdir()]
 
 
-@pytest.mark.parametrize("rows", [150_000, 500_000], ids=["as a table", "as it arrives"])
+@pytest.mark.parametrize("rows", [250_000, 500_000], ids=["as a table", "as it arrives"])
 def test_an_upload_that_does_not_fit_leaves_nothing(server, rows):
     answer = server.api.post("/datasets", content=numbers_csv(rows))
     assert (answer.status_code, answer.json()["code"]) == (503, "disk_full")
