@@ -9,6 +9,11 @@ from app.arrays import Floats, Ints
 from app.glm.kernels import rows as kernels
 
 
+# Rows in a run, and the most multiplications that BLAS makes without copying its operands.
+_RUN = 512
+_IN_PLACE = 1_000_000
+
+
 @lru_cache(maxsize=8)
 def lower_triangle(size: int) -> tuple[Ints, Ints]:
     left, right = np.tril_indices(size)
@@ -48,21 +53,34 @@ class Design:
         return slice(int(self.bounds[number]), int(self.bounds[number + 1]))
 
     def blocks(self, size: int, rows: slice | None = None) -> list[slice]:
-        """The rows cut into equal runs of at most `size`."""
+        """The rows cut into blocks of at most `size`, and of whole runs if that is over one."""
         start, stop = (0, self.n_rows) if rows is None else (rows.start, rows.stop)
         if stop - start <= size:
             return [slice(start, stop)]
-        parts = -((start - stop) // max(size, 1))
-        edges = [start + (stop - start) * i // parts for i in range(parts + 1)]
-        return [slice(edges[i], edges[i + 1]) for i in range(parts)]
+        size -= size % _RUN if size > _RUN else 0
+        return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
     def _starts(self, rows: slice) -> Ints:
         return self.starts[rows.start : rows.stop + 1]
 
+    def _stacked(self, rows: slice, count: int) -> Floats | None:
+        """The rows as a stack of equal runs that BLAS multiplies in place, if they divide so.
+
+        It copies larger operands first, which for a thin product takes as long as the arithmetic.
+        """
+        length = rows.stop - rows.start
+        if length <= _RUN or length % _RUN or count * len(self.dense) * _RUN > _IN_PLACE:
+            return None
+        return self.dense[:, rows].reshape(len(self.dense), -1, _RUN).transpose(1, 0, 2)
+
     def times(self, weights: Floats, rows: slice) -> Floats:
         """weights @ Zᵀ, as (len(weights), rows)."""
         of_dense = weights[:, : len(self.dense)].astype(self.dense.dtype, copy=False)
-        product: Floats = of_dense @ self.dense[:, rows]
+        if (stack := self._stacked(rows, len(weights))) is None:
+            product: Floats = of_dense @ self.dense[:, rows]
+        else:
+            product = np.empty((len(weights), rows.stop - rows.start), self.dense.dtype)
+            np.matmul(of_dense, stack, out=product.reshape(len(weights), -1, _RUN).swapaxes(0, 1))
         if len(self.indicators):
             by_column = np.ascontiguousarray(weights.T)
             kernels.add_indicators(self._starts(rows), self.indicators, by_column, product)
@@ -70,7 +88,11 @@ class Design:
 
     def add_products(self, values: Floats, rows: slice, out: Floats) -> None:
         """out += (values @ Z)ᵀ, which is (width, len(values))."""
-        out[: len(self.dense)] += self.dense[:, rows] @ values.T
+        if (stack := self._stacked(rows, len(values))) is None:
+            out[: len(self.dense)] += self.dense[:, rows] @ values.T
+        else:
+            runs = values.reshape(len(values), -1, _RUN).transpose(1, 2, 0)
+            out[: len(self.dense)] += np.matmul(stack, runs).sum(axis=0, dtype=float)
         if len(self.indicators):
             kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
 

@@ -23,7 +23,7 @@ from app.glm.sample import Sample
 from app.glm.shape import is_wide
 
 # Numbers in a block of linear predictors: it should stay in the cache.
-_BLOCK = 16_000
+_BLOCK = 57_000
 
 
 def keep_features(maps: Maps, kept: Ints) -> Maps:
@@ -133,7 +133,7 @@ class Problem:
     def in_single_precision(self) -> "Problem":
         """Good to six digits, with half the memory to read. For a design without indicators."""
         sample, maps = self.sample, self.maps
-        design, sizes = sample.single_precision
+        design, sizes = sample.single_precision()
         offset = None if sample.offset is None else sample.offset.astype(np.float32)
         return replace(
             self,

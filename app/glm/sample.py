@@ -95,7 +95,6 @@ class Sample:
                 return total - own
         return _added([self.moments[segment] for segment in chosen])
 
-    @cached_property
     def single_precision(self) -> tuple[Design, Floats]:
         """The design with each column divided by its size, and those sizes. For no indicators."""
         dense = self.design.dense

@@ -1,7 +1,6 @@
 """Ridge regression in closed form: one eigendecomposition a fold serves every lambda."""
 
 import numpy as np
-from scipy import linalg
 
 from app.arrays import Floats
 from app.glm.problem import Problem
@@ -31,7 +30,7 @@ class Ridge:
         problem = self.problem
         unit = 1 / np.sqrt(problem.factor[1:])
         gram = problem.gram(fold)[1:, 1:] * unit * unit[:, None]
-        values, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = np.linalg.eigh(gram)
         vectors *= (unit * (problem.upper[fold, 1:] != 0))[:, None]
         along = -problem.null_gradient[fold, 0, 1:] @ vectors
         along[values <= 1e-13 * values[-1]] = 0

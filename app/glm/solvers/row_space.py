@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from app.arrays import Floats
 from app.glm.design import Design
@@ -51,7 +50,7 @@ class RowSpace:
         plain = features[self.plain]
         features *= np.sqrt(self.inverse_factor * (problem.upper[fold] != 0))[:, None]
         kernel = (features.T @ features)[np.ix_(training, training)]
-        values, vectors = linalg.eigh(kernel, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = np.linalg.eigh(kernel)
         kept = values > 1e-12 * values[-1]
         roots, vectors = np.sqrt(values[kept]), vectors[:, kept].T
         to_rows = np.zeros((len(roots), len(shares)))

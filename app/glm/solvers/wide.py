@@ -29,12 +29,12 @@ _TOO_NEARLY = 0.99
 
 
 class OnWatchedFeatures(Newton):
-    def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
+    def __init__(self, problem: Problem, rough: Problem, l1_ratio: float, options: Options) -> None:
+        """`rough` is the same problem in single precision."""
         sample = problem.sample
         outputs, rows = sample.outputs, sample.design.n_rows
         by_row = np.zeros((problem.n_folds, outputs, outputs, rows))
         room = wide_room(rows, problem.n_features, outputs, l1_ratio == 1)
-        rough = problem.in_single_precision()
         curvature = Curvature(NO_MATRIX, rough.sample.design.dense, by_row, rough.maps)
         super().__init__(problem, l1_ratio, options, curvature, room)
         self.numbers[:, k.PRICE], self.numbers[:, DAMPING] = 3, _SINGLE_DAMPING
@@ -177,9 +177,11 @@ class InGroups:
     def __init__(self, problem: Problem, l1_ratio: float, options: Options) -> None:
         self.threads, self.work = problem.sample.threads, problem.sample.design.dense.size * 100
         # Taken here, with all threads, these are then shared by the groups.
-        _ = problem.sample.single_precision, problem.sample.null_products
+        rough, _ = problem.in_single_precision(), problem.sample.null_products
         self.groups = self.threads.map(
-            lambda folds: OnWatchedFeatures(problem.only(folds), l1_ratio, options),
+            lambda folds: OnWatchedFeatures(
+                problem.only(folds), rough.only(folds), l1_ratio, options
+            ),
             self.threads.shares(problem.n_folds, self.work),
             self.work,
         )
