@@ -8,7 +8,6 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.glm.kernels import rows as kernels
 
-
 # Rows in a run, and the most multiplications that BLAS makes without copying its operands.
 _RUN = 512
 _IN_PLACE = 1_000_000
