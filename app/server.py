@@ -98,7 +98,8 @@ def serve(settings: Settings, children: "ChildPool | None" = None) -> None:
         # What is loaded by now lives for good. Full collections would stall requests to scan it.
         gc.freeze()
         # After a clean stop uvicorn raises the signal again, which would fail the exit status.
-        signal.signal(signal.SIGTERM, server.handle_exit)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         logger.info("Serving on http://%s:%d", host, listener.getsockname()[1])
         server.run([listener])

@@ -1,7 +1,7 @@
 """The base design that all folds share."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -47,6 +47,11 @@ class Design:
     @property
     def entries_per_row(self) -> float:
         return len(self.dense) + 4 * len(self.indicators) / self.n_rows
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The rows of each segment."""
+        return np.diff(self.bounds)
 
     def segment(self, number: int) -> slice:
         return slice(int(self.bounds[number]), int(self.bounds[number + 1]))

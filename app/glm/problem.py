@@ -79,7 +79,7 @@ class Problem:
 
     def row_shares(self, folds: Ints) -> Floats:
         """(folds, rows): each row's part in a fold's training mean."""
-        sizes = np.diff(self.sample.design.bounds)
+        sizes = self.sample.design.sizes
         return np.repeat(self.shares[folds], sizes, axis=1) * self.sample.row_weights
 
     def by_coordinate(self, by_feature: Floats) -> Floats:
@@ -193,7 +193,9 @@ class Problem:
 
     def _blocks(self, base: Floats, rows: slice | None) -> list[slice]:
         design, count = self.sample.design, base.size // base.shape[-1]
-        return design.blocks(max(256, _BLOCK // count), rows)
+        # With few models, it is the block of the design that has to stay in the cache.
+        cached = max(2048, _BLOCK * 2 // len(design.dense)) if count < 4 else _BLOCK
+        return design.blocks(max(256, min(_BLOCK // count, cached)), rows)
 
     def _eta(self, base: Floats, rows: slice) -> Floats:
         eta = self.sample.design.times(base.reshape(-1, base.shape[-1]), rows)
@@ -232,7 +234,7 @@ class Problem:
         if len(blocks) == 1:
             sums = self._add_slopes(base, folds, blocks)
         else:
-            work = len(blocks) * _BLOCK * (design.entries_per_row + 10)
+            work = base.size // design.width * design.n_rows * (design.entries_per_row + 10)
             parts = [blocks[part] for part in threads.shares(len(blocks), work)]
             sums = np.sum(threads.map(partial(self._add_slopes, base, folds), parts, work), axis=0)
         return self.from_base(sums.T.reshape(base.shape), folds)
@@ -241,15 +243,14 @@ class Problem:
         """Of a fold's weights (models, outputs, features), on its training rows or on others."""
         sample, design = self.sample, self.sample.design
         segments = self.trains_on[fold] if segments is None else segments
-        base = self.to_base(weights[None], self.all_folds[[fold]])[0]
-        total = sample.segment_weights @ segments
-        if sample.family.is_quadratic and np.diff(design.bounds) @ segments > design.width:
-            change = base[:, 0].copy()
-            change[:, 0] -= sample.null_intercept[0]
+        base = self.to_base(weights[None], self.all_folds[fold, None])[0]
+        total, n_rows = sample.segment_weights @ segments, int(design.sizes @ segments)
+        if sample.family.is_quadratic and n_rows > design.width:
+            change = base[:, 0] - sample.null_base
             along = change @ sample.moments_of(segments)
             along += 2 * (segments @ sample.null_products[:, 0])
             null = sample.null_squares @ segments
-            quick: Floats = null + np.einsum("ij,ij->i", change, along)
+            quick: Floats = null + np.vecdot(change, along)
             # A near-perfect fit has lost its digits in that difference.
             if quick.min() > 1e-7 * null:
                 return quick / total
@@ -264,7 +265,7 @@ class Problem:
             else [design.segment(s) for s in np.flatnonzero(segments).tolist()]
         )
         blocks = [block for run in runs for block in self._blocks(base, run)]
-        work = len(base) * (design.entries_per_row + 30) * (np.diff(design.bounds) @ segments)
+        work = len(base) * (design.entries_per_row + 30) * n_rows
         return np.asarray(np.sum(sample.threads.map(over, blocks, work), axis=0) / total)
 
     def penalty(self, weights: Floats, strength: float | Floats, l1_ratio: float) -> Floats:

@@ -44,6 +44,13 @@ class Sample:
         return self.family.null_intercept(self.y, self.weights, self.offset)
 
     @cached_property
+    def null_base(self) -> Floats:
+        """The intercept-only model's weights of the base columns: (outputs, width)."""
+        weights = np.zeros((self.outputs, self.design.width))
+        weights[:, 0] = self.null_intercept
+        return weights
+
+    @cached_property
     def null_eta(self) -> Floats:
         shift = np.zeros(len(self.y)) if self.offset is None else self.offset
         return self.null_intercept[:, None] + shift
@@ -85,11 +92,13 @@ class Sample:
     def moments_of(self, segments: Bools) -> Floats:
         """ZᵀWZ over some segments. Not to be written to."""
         chosen, left_out = segments.nonzero()[0], (~segments).nonzero()[0]
+        if len(chosen) == 1:
+            return self.moments[int(chosen[0])]
         if len(left_out) == 0:
             return self.all_moments
-        if len(left_out) == 1 and len(chosen) > 1:
+        if len(left_out) == 1:
             # Subtracting is quick, but cancels the digits away if the segment holds an outlier.
-            total, own = self.all_moments, self.moments[left_out[0]]
+            total, own = self.all_moments, self.moments[int(left_out[0])]
             inexact = len(self.design.dense) if self.weights is None else len(total)
             if (own.diagonal() <= 0.99 * total.diagonal())[:inexact].all():
                 return total - own

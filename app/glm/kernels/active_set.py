@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from app.arrays import Floats, Ints
 from app.glm.kernels import cholesky
-from app.glm.kernels.compiler import subroutine
+from app.glm.kernels.compiler import inlined, subroutine
 from app.glm.kernels.curvature import Curvature, multiply, write_columns
 from app.glm.kernels.vectors import dot
 from app.glm.kernels.workspace import Workspace
@@ -52,10 +52,12 @@ class ActiveSet(NamedTuple):
     step: Floats
     """All zeros between calls."""
     scratch: Floats
+    trend: Floats
+    """The change in g over an earlier step of the path."""
     work: Workspace
 
 
-@subroutine
+@inlined
 def release(state: ActiveSet) -> None:
     """Forget the factor. The next call frees again every coordinate that isn't at a break."""
     for place in range(state.free[-1]):
@@ -73,7 +75,7 @@ def pull(w: float, slope: float, threshold: float, lower: float, upper: float) -
     return -down if down > 0 and w > lower else 0.0
 
 
-@subroutine
+@inlined
 def tolerance_now(terms: Terms, state: ActiveSet, relative: float, floor: float) -> float:
     """The violation of optimality to accept, per unit of a feature's spread."""
     largest = 0.0
@@ -111,13 +113,19 @@ def _factorise(
         first = 0
 
 
-@subroutine
+@inlined
 def _admit(
-    terms: Terms, state: ActiveSet, l1: float, l2: float, tolerance: float, eager: bool
+    terms: Terms,
+    state: ActiveSet,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    eager: bool,
+    ahead: float,
 ) -> int:
     """Free the coordinates that are off a break and, if eager, those most keen to leave one.
 
-    Gives their number, or -1 if the factor has no room for them.
+    Keenness is judged `ahead` trends from now. Gives their number, or -1 if there is no room.
     """
     w, g, side, free, urge = state.w, state.g, state.side, state.free, state.scratch
     factor, lower, upper, spread = terms
@@ -135,7 +143,8 @@ def _admit(
             side[i], free[count] = (1.0 if w[i] >= 0 else -1.0), i
             count += 1
         elif eager:
-            force = pull(w[i], g[i] + l2 * factor[i] * w[i], l1 * factor[i], lower[i], upper[i])
+            slope = g[i] + l2 * factor[i] * w[i] + (ahead * state.trend[i] if ahead else 0.0)
+            force = pull(w[i], slope, l1 * factor[i], lower[i], upper[i])
             if abs(force) > tolerance * spread[i]:
                 urge[i] = force / spread[i]
                 keen, strongest = keen + 1, max(strongest, abs(urge[i]))
@@ -162,7 +171,7 @@ def _admit(
     return -1 if keen and count == before else int(count - before)
 
 
-@subroutine
+@inlined
 def _advance(terms: Terms, state: ActiveSet, l1: float, l2: float) -> bool:
     """One Newton step, cut short at the first break. True if coordinates stopped at one."""
     w, side, free = state.w, state.side, state.free
@@ -198,7 +207,7 @@ def _advance(terms: Terms, state: ActiveSet, l1: float, l2: float) -> bool:
     return blocked
 
 
-@subroutine
+@inlined
 def _settled(terms: Terms, free: Ints, residual: Floats, tolerance: float) -> bool:
     place = 0
     while place < free[-1] and abs(residual[place]) <= tolerance * terms.spread[free[place]]:
@@ -206,7 +215,7 @@ def _settled(terms: Terms, free: Ints, residual: Floats, tolerance: float) -> bo
     return bool(place == free[-1])
 
 
-@subroutine
+@inlined
 def minimise(
     curvature: Curvature,
     fold: int,
@@ -217,9 +226,11 @@ def minimise(
     relative: float,
     floor: float,
     near: bool,
+    pace: float,
     rough: bool,
 ) -> int:
     """If the start is `near` the answer, coordinates may enter before the free ones have moved.
+    So may those that the trend, times a `pace` above zero, will bring in.
 
     A `rough` answer stops once some have entered, and leaves the others' gradient behind.
     """
@@ -238,7 +249,9 @@ def minimise(
             i = free[place]
             residual[place] = g[i] + factor[i] * (l2 * w[i] + l1 * side[i])
         settled = _settled(terms, free, residual, tolerance) or stalls > 1
-        admitted = _admit(terms, state, l1, l2, tolerance, (settled or near) and kept > 0)
+        ahead = 0.0 if settled or turn else pace
+        eager = (settled or near or ahead > 0) and kept > 0
+        admitted = _admit(terms, state, l1, l2, tolerance, eager, ahead)
         if admitted < 0:
             return TOO_MANY
         if settled and admitted == 0 and kept > 0:

@@ -32,13 +32,18 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, inline: bool = False) -> Function:
     """Compile a function that only kernels call. It is cached inside them.
 
     It can't allocate, and so counts no references, which costs more than a small fold's arithmetic.
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=inline, **options, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine whose many arrays would take longer to pass than it takes to run."""
+    return subroutine(function, inline=True)
 
 
 def fortran(library: str, name: str) -> Callable[[tuple[Any, ...]], None]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.glm.kernels.compiler import fortran, kernel, subroutine
+from app.glm.kernels.compiler import fortran, inlined, kernel, subroutine
 from app.glm.kernels.maps import Maps, add_feature
 from app.glm.kernels.vectors import dot, fill
 from app.glm.kernels.workspace import BLAS_PAYS, Workspace
@@ -121,7 +121,7 @@ def _bend_rows(by_row: Floats, eta: Floats, out: Floats) -> None:
                 out[a, row] += by_row[a, b, row] * eta[b, row]
 
 
-@subroutine
+@inlined
 def multiply(
     curvature: Curvature,
     fold: int,

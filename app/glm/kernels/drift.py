@@ -6,18 +6,16 @@ from app.arrays import Floats, Ints
 from app.glm.kernels import cholesky
 from app.glm.kernels import walk as k
 from app.glm.kernels.active_set import DAMPING, ActiveSet, Terms, release
-from app.glm.kernels.compiler import subroutine
+from app.glm.kernels.compiler import inlined, subroutine
 from app.glm.kernels.curvature import Curvature, multiply
 from app.glm.kernels.walk import Goal
 
 LEAST_DRIFT = 0.02
-# The relative error to aim at in a held-out deviance.
-_CURVE_ERROR = 3e-5
 # The share by which the Hessian may change, per unit of change in the linear predictor.
 _BENDING = 0.3
 
 
-@subroutine
+@inlined
 def _distance(vectors: Floats, watched: Ints, spread: Floats) -> float:
     total = 0.0
     for i in watched:
@@ -41,7 +39,7 @@ def _safe_share(vectors: Floats, watched: Ints, factor: Floats, l1: float, l2: f
     return max(promised / bend, 0.1) if bend < np.inf else 0.1
 
 
-@subroutine
+@inlined
 def _missed(vectors: Floats, state: ActiveSet, spread: Floats, unaided: float) -> float:
     """How far off the last step was or, if `unaided` is 1, would have been without the push."""
     count = state.free[-1]
@@ -56,7 +54,7 @@ def _missed(vectors: Floats, state: ActiveSet, spread: Floats, unaided: float) -
     return float(np.sqrt(total))
 
 
-@subroutine
+@inlined
 def is_trusted(
     vectors: Floats, numbers: Floats, terms: Terms, state: ActiveSet, goal: Goal, is_forecast: bool
 ) -> bool:
@@ -70,15 +68,15 @@ def is_trusted(
     for i in state.watched:
         if state.w[i] != 0:
             steepness += (state.g[i] / terms.spread[i]) ** 2
-    harmless = _CURVE_ERROR / (np.sqrt(steepness) / max(numbers[k.LOSS], 1e-300) + goal.noise)
-    acceptable = min(max(harmless, goal.least_error), goal.most_error)
+    sensitivity = np.sqrt(steepness) / max(numbers[k.LOSS], goal.least_loss) + goal.noise
+    acceptable = min(goal.curve_error / sensitivity, goal.most_error)
     if numbers[k.TREND_SPAN] == 0:
         # Off a path, the drift was measured along long steps, and says less about the last one.
         acceptable /= 10
     return bool((rate + _BENDING * distance) * distance <= acceptable)
 
 
-@subroutine
+@inlined
 def take_gradient(
     vectors: Floats,
     counts: Ints,
@@ -136,7 +134,7 @@ def take_gradient(
     return True
 
 
-@subroutine
+@inlined
 def forecast(
     curvature: Curvature, fold: int, vectors: Floats, state: ActiveSet, pace: float, is_new: bool
 ) -> None:
@@ -155,7 +153,7 @@ def forecast(
         vectors[k.MISS, i] += push
 
 
-@subroutine
+@inlined
 def note_trend(vectors: Floats, numbers: Floats, watched: Ints) -> None:
     for i in watched:
         vectors[k.TREND_W, i] = vectors[k.W, i] - vectors[k.LAST_W, i]

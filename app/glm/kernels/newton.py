@@ -38,7 +38,8 @@ def _walk_fold(
     terms = Terms(walk.factor, walk.lower[fold], walk.upper[fold], walk.spread[fold])
     state = ActiveSet(
         vectors[k.W], vectors[k.G], watched, walk.triangle[fold], walk.free[fold],
-        vectors[k.SIDE], vectors[k.PADDING], numbers, vectors[k.STEP], vectors[k.SCRATCH], work,
+        vectors[k.SIDE], vectors[k.PADDING], numbers, vectors[k.STEP], vectors[k.SCRATCH],
+            vectors[k.TREND_G], work,
     )  # fmt: skip
     if counts[k.STATUS] == k.WANTS_GRADIENT:
         strength = lambdas[counts[k.PLACE]]
@@ -60,17 +61,19 @@ def _walk_fold(
         strength = lambdas[counts[k.PLACE]]
         # Between two changes of the active set, a path is close to straight in lambda.
         pace = (numbers[k.REACHED] - strength) / numbers[k.TREND_SPAN]
-        is_forecast = counts[k.TRIES] == 0 and not goal.is_quadratic and 0 < pace < 1.5
+        pace = pace if counts[k.TRIES] == 0 and 0 < pace < 1.5 else 0.0
+        is_forecast = pace > 0 and not goal.is_quadratic
         if is_forecast:
             forecast(curvature, fold, vectors, state, pace, counts[k.OUTDATED] > 0)
         l1, l2 = strength * goal.l1_ratio, strength * (1 - goal.l1_ratio)
         outcome = TOO_MANY
         if not counts[k.SWEEPS]:
             # Through the rows, making sure of a forecast costs as much as the gradient would.
+            ahead = pace if goal.is_quadratic else 0.0
             near = counts[k.TRIES] > 0
             rough = is_forecast and curvature.matrix.size == 0
             outcome = minimise(
-                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, near, rough
+                curvature, fold, terms, state, l1, l2, goal.relative, goal.floor, near, ahead, rough
             )
         if outcome == TOO_MANY:
             release(state)
@@ -90,7 +93,7 @@ def _walk_fold(
         for i in watched:
             out[fold, counts[k.PLACE], i] = vectors[k.W, i]
         numbers[k.REACHED] = strength
-        if counts[k.TRIES]:
+        if counts[k.TRIES] or goal.is_quadratic:
             note_trend(vectors, numbers, watched)
             counts[k.OUTDATED] -= 1
         counts[k.PLACE] += 1

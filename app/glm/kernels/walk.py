@@ -54,9 +54,12 @@ class Walk(NamedTuple):
 class Goal(NamedTuple):
     l1_ratio: float
     is_quadratic: bool
-    least_error: float
     most_error: float
-    """The error to accept in the linear predictor, as a root mean square, lies between these."""
+    """The largest error to accept in the linear predictor, as a root mean square."""
+    curve_error: float
+    """The relative error to aim at in a held-out deviance."""
+    least_loss: float
+    """A held-out loss is taken to be at least this, however well the training rows are fitted."""
     noise: float
     """How much chance alone lets such an error move a held-out deviance, relatively."""
     relative: float

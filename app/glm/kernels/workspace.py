@@ -5,7 +5,7 @@ from typing import NamedTuple
 from app.arrays import Floats, Ints
 
 # With fewer new columns than this, plain loops beat BLAS.
-BLAS_PAYS = 10
+BLAS_PAYS = 20
 
 
 class Workspace(NamedTuple):

@@ -23,20 +23,24 @@ _LONGEST_JUMP = 0.6
 
 def _goal(problem: Problem, l1_ratio: float, options: Options, by_rows: bool) -> k.Goal:
     sample, sweeps = problem.sample, options.sweeps
-    errors = (1e-5, 1e-3)
+    rows, is_quadratic = sample.design.n_rows, sample.family.is_quadratic
+    null_loss = 1.0 if is_quadratic else sample.null_deviance / 2
+    most_error = 1e-3
     if options.tight or sweeps:
-        errors = (1e-9 if options.tight else 1e-5,) * 2
+        most_error = 1e-9 if options.tight else 1e-5
     elif by_rows:
-        # A wide fit's training loss says little of the held-out one. That is the more sensitive
-        # the fewer rows it is a mean of, and where a row's loss can grow exponentially.
-        error = 5e-5 if sample.family.link == "log" else 2e-4
-        errors = (error * min(sample.design.n_rows / 300, 1),) * 2
+        # A wide fit's training loss says little of how flat the held-out one is. That is the more
+        # sensitive the fewer rows it is a mean of, and where a row's loss can grow exponentially.
+        most_error = (5e-5 if sample.family.link == "log" else 2.5e-4) * min(rows / 300, 1)
     return k.Goal(
         float(l1_ratio),
         # A wide Hessian has single precision, whose error a tight fit must iterate away.
-        sample.family.is_quadratic and not (options.tight and by_rows),
-        *errors,
-        noise=2 * sample.design.n_rows**-0.5,
+        is_quadratic and not (options.tight and by_rows),
+        most_error,
+        # With many rows the folds err alike; with few, their errors partly cancel.
+        curve_error=3e-5 if rows > 2_000 or sample.family.link == "log" else 6e-5,
+        least_loss=null_loss * (1 if by_rows else 0.02) + 1e-300,
+        noise=0.1 if by_rows else 3 * rows**-0.5,
         relative=0.0 if options.tight else 1e-7 if sweeps else 1e-5,
         floor=sample.slope_size * (1e-9 if sweeps else 1e-12),
         most_tries=max(100, 50_000 // sweeps) if sweeps else 100,
