@@ -36,6 +36,7 @@ class ModelCache:
         self._meanings: dict[str, tuple[int, str]] = {}
         self._by_id: OrderedDict[str, ReadyModel] = OrderedDict()
         self._size = 0
+        self._loads_until_sweep = 0
         self._entries = threading.Lock()
         self._loading = threading.Lock()
 
@@ -67,7 +68,22 @@ class ModelCache:
                 self._by_id.move_to_end(model_id)
             return model
 
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def _forget_deleted(self) -> None:
+        """Any process may delete one, so the store is asked: less often, the more there are."""
+        with self._entries:
+            cached = list(self._by_id)
+        deleted = set(cached) - self._models.still_stored(cached)
+        with self._entries:
+            self._size -= sum(self._by_id.pop(model_id).size for model_id in deleted)
+        self._loads_until_sweep = len(self) // 4
+
     def _load(self, model_id: str, name: str | None, version: int | None) -> ReadyModel:
+        self._loads_until_sweep -= 1
+        if self._loads_until_sweep < 0:
+            self._forget_deleted()
         document = self._models.document(model_id, "predictor") or b""
         predictor = Predictor.model_validate_json(document)
         reader = RecordReader(predictor.inputs, self._limits)

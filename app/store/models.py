@@ -101,6 +101,10 @@ class ModelStore:
         """
         return self._database.quick_number("SELECT value FROM revision")
 
+    def still_stored(self, ids: list[str]) -> set[str]:
+        with self._database.read() as connection:
+            return set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_(ids))))
+
     def resolve(self, reference: str) -> str:
         """The model's id."""
         with self._database.read() as connection:
