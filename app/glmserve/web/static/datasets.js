@@ -1,7 +1,7 @@
 // Uploading a file, correcting how it was read, exploring it and training on it.
 
 import { readFields } from "./fields.js";
-import { API, ROOT, call, coalesced, fetchHtml, on, onSubmit, readAnswer } from "./requests.js";
+import { API, ROOT, Refusal, call, coalesced, fetchHtml, on, onSubmit } from "./requests.js";
 
 // fetch can't report the progress of an upload.
 function send(url, body, onProgress) {
@@ -29,7 +29,8 @@ onSubmit("#upload", async (form) => {
       else bar.removeAttribute("value");
     });
     if (answer.status === 422) form.querySelector("details").open = true;
-    location.assign(`${ROOT}/datasets/${readAnswer(answer.status, answer.responseText).id}`);
+    if (answer.status >= 400) throw new Refusal(answer.status, answer.responseText);
+    location.assign(`${ROOT}/datasets/${JSON.parse(answer.responseText).id}`);
   } finally {
     bar.hidden = true;
   }

@@ -1,6 +1,7 @@
 // The pages' only script. Each module listens for its own part of a page.
 
 import "./datasets.js";
+import "./downloads.js";
 import "./job.js";
 import "./model.js";
 import { attempt, call, on } from "./requests.js";
