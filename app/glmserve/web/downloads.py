@@ -89,13 +89,17 @@ async def download_report(
             **model_sections(services.models, view),
             **relativities,
             sources={name: _embedded(svg) for name, svg in pictures.items()},
-            style=files("glmserve.web").joinpath("static", "style.css").read_text("utf-8"),
+            style="".join(map(_stylesheet, ("theme", "style", "model"))),
             policy=DOCUMENT_POLICY,
         )
 
     download = {"Content-Disposition": f'attachment; filename="report-{view.summary.id}.html"'}
     html = await asyncio.to_thread(render)
     return HTMLResponse(html, headers=security_headers(DOCUMENT_POLICY) | download)
+
+
+def _stylesheet(name: str) -> str:
+    return files("glmserve.web").joinpath("static", f"{name}.css").read_text("utf-8")
 
 
 def _embedded(svg: bytes) -> str:

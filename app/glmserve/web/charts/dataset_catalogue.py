@@ -43,7 +43,7 @@ def overview_charts(profile: Profile) -> Charts:
     if len(profile.correlations.names) > 1:
         charts["correlations"] = Chart(
             "Correlations between columns",
-            "Blue columns rise together; red ones move against each other.",
+            "Blue columns rise together; orange ones move against each other.",
             _correlations,
             arguments=(_most_related(profile.correlations, related, target), len(profile.columns)),
             size=SQUARE,

@@ -9,7 +9,7 @@ import numpy as np
 
 from glmserve.json_types import Label
 from glmserve.schemas.prediction import Effect, EffectAxis
-from glmserve.web.charts import marks
+from glmserve.web.charts import colours, marks
 from glmserve.web.charts.marks import Axes
 from glmserve.web.wording import axis_name, point_names
 
@@ -24,8 +24,8 @@ def effect(
 ) -> None:
     """One column's effect: a line, or a set of bars, for each class."""
     sizes = [np.abs(entry.values).max() for entry in effects]
-    effects = [effects[at] for at in sorted(np.argsort(sizes)[::-1][: len(marks.PALETTE)])]
-    if effects[0].label is not None and len(classes) <= len(marks.PALETTE):
+    effects = [effects[at] for at in sorted(np.argsort(sizes)[::-1][: len(colours.PALETTE)])]
+    if effects[0].label is not None and len(classes) <= len(colours.PALETTE):
         # A class that the column doesn't move is drawn too, so that each keeps its colour.
         level = effects[0].model_copy(update={"values": [0.0] * len(effects[0].values)})
         moved = {entry.label: entry for entry in effects}
@@ -42,7 +42,7 @@ def effect(
 def line_side(pair: Effect) -> int | None:
     """Which axis has so few points that each can be a line along the other."""
     for side, (own, other) in enumerate((pair.axes, pair.axes[::-1])):
-        is_few = len(own.points) <= len(marks.PALETTE) and own.kind != "date"
+        is_few = len(own.points) <= len(colours.PALETTE) and own.kind != "date"
         is_coarser = not _is_line(own) or len(own.points) < len(other.points)
         if is_few and is_coarser and _is_line(other):
             return side
@@ -79,7 +79,8 @@ def interaction(
             down, values = down.model_copy(update={"labels": names, "points": names}), values[shown]
     reach = np.abs(values).max() or 1.0
     x, y = _positions(axes, across, "x"), _positions(axes, down, "y")
-    cells = axes.pcolormesh(x, y, values, cmap="RdBu", vmin=-reach, vmax=reach, edgecolors="face")
+    signed = colours.colour_map(colours.SIGNED)
+    cells = axes.pcolormesh(x, y, values, cmap=signed, vmin=-reach, vmax=reach, edgecolors="face")
     _value_axis(marks.colour_bar(axes, cells), "y", scale, multiplies)
     axes.set(xlabel=_title(across, 32), ylabel=_title(down, 28))
     # The outer cells would reach beyond the training range.
@@ -115,7 +116,7 @@ def _title(axis: EffectAxis, width: int) -> str:
 def _lines(axes: Axes, axis: EffectAxis, lines: Sequence[tuple[Any, object]]) -> None:
     x, width = _positions(axes, axis, "x"), 1.7 if len(axis.points) < 150 else 1.0
     drawn = [(axes.plot(x, values, linewidth=width)[0], name) for values, name in lines]
-    axes.axhline(0, color=marks.FAINT, linewidth=0.8, zorder=1)
+    axes.axhline(0, color=colours.FAINT, linewidth=0.8, zorder=1)
     axes.set_xlabel(_title(axis, 32))
     marks.legend(axes, [entry for entry in drawn if entry[1] is not None])
 

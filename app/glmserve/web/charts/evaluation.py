@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from glmserve.schemas.report import ClassReport, ConfusionMatrix, Report
-from glmserve.web.charts import marks
+from glmserve.web.charts import colours, marks
 from glmserve.web.charts.chart import StoredModel
 from glmserve.web.charts.marks import Axes
 from glmserve.web.wording import number
@@ -30,14 +30,14 @@ def residuals(axes: Axes, model: StoredModel) -> None:
     report = model.report
     if report.predicted_vs_actual and report.residuals:
         marks.dots(axes, report.predicted_vs_actual.predicted, report.residuals.values)
-    axes.axhline(0, color=marks.MUTED, linewidth=1, linestyle="--")
+    axes.axhline(0, color=colours.MUTED, linewidth=1, linestyle="--")
     axes.set(xlabel="Predicted", ylabel="Actual less predicted")
 
 
 def residual_histogram(axes: Axes, model: StoredModel) -> None:
     if errors := model.report.residuals:
         marks.histogram(axes, errors.edges, errors.counts)
-    axes.axvline(0, color=marks.MUTED, linewidth=1, linestyle="--")
+    axes.axvline(0, color=colours.MUTED, linewidth=1, linestyle="--")
     axes.set(xlabel="Actual less predicted", ylabel="Rows")
 
 
@@ -45,12 +45,11 @@ def confusion_matrix(axes: Axes, matrix: ConfusionMatrix) -> None:
     counts = np.array(matrix.counts, float)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
-    marks.cells(axes, shares, matrix.labels, matrix.labels, "Blues", (0, 1.2))
+    marks.cells(axes, shares, matrix.labels, matrix.labels, colours.UNDER_TEXT, (0, 1))
     if len(counts) <= _MOST_CLASSES_WITH_COUNTS:
         size = 14 if len(counts) <= 4 else 8.5
         for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if shares[row, column] > 0.7 else marks.INK
-            axes.text(column, row, number(count), ha="center", va="center", color=colour, size=size)
+            axes.text(column, row, number(count), ha="center", va="center", size=size)
     axes.set(xlabel="Predicted class", ylabel="Actual class")
 
 
@@ -74,7 +73,7 @@ def precision_recall(axes: Axes, *models: StoredModel) -> None:
             entries.append((line, f"{marks.short(name, 18)}: {number(area, 3)}"))
     report = models[0].report
     if report.pr_curve and (chance := report.baseline.average_precision):
-        axes.axhline(chance, color=marks.MUTED, linewidth=1, linestyle="--")
+        axes.axhline(chance, color=colours.MUTED, linewidth=1, linestyle="--")
     _unit_square(axes, "Recall", "Precision", entries)
 
 
@@ -97,7 +96,7 @@ def _classifiers(
         if report.per_class:
             common = sorted(report.per_class, key=lambda entry: -entry.support)
             for entry in report.per_class:
-                if any(entry is other for other in common[: len(marks.PALETTE)]):
+                if any(entry is other for other in common[: len(colours.PALETTE)]):
                     yield entry.label, entry, entry.roc_auc, entry.average_precision
         else:
             name = model.label if len(models) > 1 else "Area"
@@ -105,7 +104,7 @@ def _classifiers(
 
 
 def _diagonal(axes: Axes, low: float, high: float) -> None:
-    axes.plot([low, high], [low, high], color=marks.MUTED, linewidth=1, linestyle="--", zorder=1)
+    axes.plot([low, high], [low, high], color=colours.MUTED, linewidth=1, linestyle="--", zorder=1)
 
 
 def _unit_square(

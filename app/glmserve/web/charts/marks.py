@@ -1,4 +1,4 @@
-"""The colours, labels and marks that the charts share."""
+"""The labels and marks that the charts share."""
 
 from __future__ import annotations
 
@@ -10,6 +10,17 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from glmserve.arrays import Floats, Ints
+from glmserve.web.charts.colours import (
+    BLUE,
+    CARD,
+    FAINT,
+    MUTED,
+    ORANGE,
+    PALETTE,
+    SIGNED,
+    STRIPE,
+    colour_map,
+)
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -23,9 +34,6 @@ Direction: TypeAlias = Literal["x", "y"]
 Entry: TypeAlias = tuple["Artist", object]
 """A mark, and its name in the legend."""
 
-INK, MUTED, FAINT = "#1f2933", "#596673", "#c5ccd3"
-BLUE, ORANGE = "#2b6fae", "#d9782d"
-PALETTE = [BLUE, ORANGE, "#2f9470", "#b5487f", "#7560b8", "#a8921f", "#3fa9c9", "#7a5540"]
 _POINTS_A_LINE = 400
 _GREY_LINES = 40
 _LARGEST_FACTOR = 1e4
@@ -141,7 +149,7 @@ def bars(
     axes.grid(False, axis="y")
     if len(series) > 1:
         for position in positions[::2]:
-            axes.axhspan(position - 0.5, position + 0.5, color="#f1f3f6", linewidth=0, zorder=0)
+            axes.axhspan(position - 0.5, position + 0.5, color=STRIPE, linewidth=0, zorder=0)
         legend(axes, entries)
 
 
@@ -153,7 +161,7 @@ def dots(axes: Axes, x: Sequence[float], y: Sequence[float]) -> Artist:
 def histogram(axes: Axes, edges: Sequence[float], counts: Sequence[float]) -> None:
     widths = np.diff(edges)
     widths[widths == 0] = 1  # A constant's only bin.
-    axes.bar(edges[:-1], counts, widths, align="edge", edgecolor="white", linewidth=0.5)
+    axes.bar(edges[:-1], counts, widths, align="edge", edgecolor=CARD, linewidth=0.5)
     axes.locator_params(axis="y", integer=True)
     axes.grid(False, axis="x")
 
@@ -163,13 +171,15 @@ def cells(
     values: Floats,
     columns: Sequence[object],
     rows: Sequence[object],
-    colours: str,
+    shades: list[str],
     limits: tuple[float, float],
 ) -> ScalarMappable:
     """A table of colours, first row on top. The cells' centres lie at 0, 1, 2, …"""
     x, y = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     low, high = limits
-    mesh = axes.pcolormesh(x, y, values, cmap=colours, vmin=low, vmax=high, edgecolors="face")
+    mesh = axes.pcolormesh(
+        x, y, values, cmap=colour_map(shades), vmin=low, vmax=high, edgecolors="face"
+    )
     axes.invert_yaxis()
     name_ticks(axes, "x", columns)
     name_ticks(axes, "y", rows)
@@ -184,9 +194,9 @@ def heat_map(
     rows: Sequence[object],
     reach: float | None = None,
 ) -> None:
-    """For signed values: red below zero, blue above."""
+    """For signed values: orange below zero, blue above."""
     reach = reach or float(np.abs(values).max())
-    colour_bar(axes, cells(axes, values, columns, rows, "RdBu", (-reach, reach)))
+    colour_bar(axes, cells(axes, values, columns, rows, SIGNED, (-reach, reach)))
 
 
 def colour_bar(axes: Axes, colours: ScalarMappable, label: str = "") -> Axes:

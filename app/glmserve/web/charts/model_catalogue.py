@@ -195,7 +195,7 @@ def _pair_chart(title: str, shown: tuple[object, ...], pair: Effect, is_additive
             f"Both together, with a line for each {name}. Without the pair they would be parallel."
         )
         return Chart(title, caption, effects.pair_lines, arguments=shown)
-    caption = "What the pair adds to their own effects. Blue raises, and red lowers."
+    caption = "What the pair adds to their own effects. Blue raises, and orange lowers."
     return Chart(title, caption, effects.interaction, arguments=(*shown, True))
 
 

@@ -21,7 +21,8 @@ from typing import Any
 from glmserve.errors import Unavailable
 from glmserve.scratch import memory_folder
 from glmserve.web.charts.chart import MEDIUM, SMALL, Size
-from glmserve.web.charts.marks import INK, MUTED, PALETTE, blank, tick_label
+from glmserve.web.charts.colours import AXIS, CARD, GRID, INK, MUTED, PALETTE, with_dark_theme
+from glmserve.web.charts.marks import blank, tick_label
 
 _NICENESS = 5
 logger = logging.getLogger(__name__)
@@ -36,14 +37,17 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "glmserve",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9.5,
+    # A chart has a ground of its own, so it can be read on whatever it is put.
+    "figure.facecolor": CARD,
+    "axes.facecolor": CARD,
     "text.color": INK,
     "axes.labelcolor": MUTED,
-    "axes.edgecolor": "#b9c2cb",
+    "axes.edgecolor": AXIS,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.grid": True,
-    "grid.color": "#edf0f3",
+    "grid.color": GRID,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "xtick.major.size": 0,
@@ -142,9 +146,9 @@ def _render(size: Size, draw: Callable[..., None], *arguments: object) -> bytes:
         axes.xaxis.set_major_formatter(tick_label)
         axes.yaxis.set_major_formatter(tick_label)
         draw(axes, *arguments)
-        document = io.BytesIO()
+        document = io.StringIO()
         figure.savefig(document, format="svg", metadata={"Date": None, "Creator": None})
-    return document.getvalue()
+    return with_dark_theme(document.getvalue()).encode()
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glmserve.web.charts import marks
+from glmserve.web.charts import colours, marks
 from glmserve.web.charts.chart import StoredModel
 from glmserve.web.charts.marks import Axes
 from glmserve.web.wording import coefficient_columns
@@ -51,7 +51,7 @@ def _largest_terms(
         return marks.blank(axes, _NO_WEIGHTS)
     shown = np.argsort(-size, kind="stable")[: min(used, _BARS if len(series) == 1 else 9)]
     names = [terms[at] for at in shown]
-    if len(series) > len(marks.PALETTE):
+    if len(series) > len(colours.PALETTE):
         marks.heat_map(axes, values[:, shown].T, list(series), names)
     else:
         marks.bars(axes, names, dict(zip(series, values[:, shown].tolist(), strict=True)), width)

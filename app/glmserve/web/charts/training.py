@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glmserve.arrays import Floats, Ints
-from glmserve.web.charts import marks
+from glmserve.web.charts import colours, marks
 from glmserve.web.charts.chart import StoredModel
 from glmserve.web.charts.marks import Axes
 from glmserve.web.wording import metric_name, number
@@ -54,7 +54,7 @@ def intercept(axes: Axes, model: StoredModel) -> None:
     else:
         classes = [str(label) for label in model.facts.classes or []]
         # While there is a colour for each class, it has the same one as in the other charts.
-        few = len(classes) <= len(marks.PALETTE)
+        few = len(classes) <= len(colours.PALETTE)
         rank = np.zeros(len(classes)) if few else np.abs(values[-1])
         marks.named_lines(axes, steps, values, classes, rank)
     axes.set_ylabel("Scaled intercept" if model.facts.terms is None else "Intercept")
@@ -69,14 +69,14 @@ def path(axes: Axes, model: StoredModel) -> None:
     # Among the terms that the chosen lambda leaves out, those that enter later come next.
     rank = np.where(chosen > 0, chosen, -1 / (1 + np.abs(values).max(axis=0)))
     _term_lines(axes, model, lambdas, values, model.path.feature_names, rank)
-    axes.axvline(model.facts.lambda_, color=marks.INK, linewidth=1, linestyle="--")
+    axes.axvline(model.facts.lambda_, color=colours.INK, linewidth=1, linestyle="--")
     axes.set_ylabel(_SPREAD if model.facts.terms else "Coefficient")
     return marks.lambda_axis(axes, model.path.lambdas)
 
 
 def cross_validation(axes: Axes, *models: StoredModel) -> None:
     entries: list[marks.Entry] = []
-    for model, colour in zip(models, marks.PALETTE, strict=False):
+    for model, colour in zip(models, colours.PALETTE, strict=False):
         curve = model.cv
         if len(curve.lambdas) == 1:
             level = axes.axhline(curve.best_score, color=colour, linestyle="--")
@@ -95,8 +95,8 @@ def cross_validation(axes: Axes, *models: StoredModel) -> None:
             entries.append((line, model.label))
             continue
         for words, value, style, shade in (
-            ("Best λ", curve.best_lambda, "--", marks.INK),
-            ("1-SE λ", curve.lambda_1se, ":", marks.ORANGE),
+            ("Best λ", curve.best_lambda, "--", colours.INK),
+            ("1-SE λ", curve.lambda_1se, ":", colours.ORANGE),
         ):
             mark = axes.axvline(value, color=shade, linewidth=1.2, linestyle=style)
             entries.append((mark, f"{words} = {number(value)}"))

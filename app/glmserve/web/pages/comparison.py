@@ -13,7 +13,7 @@ from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.registry import ModelSummary
 from glmserve.schemas.report import Report, Scores
 from glmserve.web.charts.chart import Charts
-from glmserve.web.charts.marks import PALETTE
+from glmserve.web.charts.colours import PALETTE
 from glmserve.web.charts.model_catalogue import comparison_charts
 from glmserve.web.gallery import Gallery, chart_named
 from glmserve.web.rendering import GalleryDep, page_router, render_page, svg_response
