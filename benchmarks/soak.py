@@ -85,7 +85,8 @@ class Load:
     def release(self, chance: np.random.Generator) -> None:
         old = self.call("GET", "/names/served")["live_model_id"]
         version = self.train(chance, "served")["version"]
-        self.call("POST", "/names/served/promote", json={"version": version})
+        # Its target is drawn at random.
+        self.call("POST", "/names/served/promote", json={"version": version, "force": True})
         self.call("DELETE", f"/models/{old}")
 
     def predict(self, _: np.random.Generator) -> None:

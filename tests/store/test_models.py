@@ -68,8 +68,12 @@ def test_the_live_version_goes_last_and_its_number_is_never_reused(store):
     ids = add_versions(store, 2)
     with pytest.raises(Conflict, match="Promote another"):
         store.models.delete(ids[0])
+    with pytest.raises(Conflict, match="Promote another"):
+        store.models.delete(ids[0], force=True)
     store.models.delete(ids[1])
-    store.models.delete("price")
+    with pytest.raises(Conflict, match="set force"):
+        store.models.delete("price")
+    store.models.delete("price", force=True)
     assert store.names.page(0, 5).total == 0
     add_versions(store, 1)
     assert store.names.get("price").live_version == 3

@@ -213,7 +213,7 @@ def test_a_name_shows_the_charts_of_its_live_version(client, train_awkward):
     plot = "/api/v1/models/pictured/plots/residuals.svg"
     assert client.get(plot).status_code == 200
     assert "Promote version 2" in html_of(client, "/names/pictured")
-    client.post("/api/v1/names/pictured/promote", json={"version": 2})
+    client.post("/api/v1/names/pictured/promote", json={"version": 2, "force": True})
     assert "confusion_matrix" in client.get(plot).json()["detail"]
     assert "Roll back to version 1" in html_of(client, "/names/pictured")
 

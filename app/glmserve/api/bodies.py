@@ -105,10 +105,12 @@ async def read_start(receive: Receive, most: int) -> tuple[bytes, bool]:
     raise ClientDisconnect
 
 
-async def read_options(request: Request) -> Any:
+async def read_options(request: Request, is_optional: bool = False) -> Any:
     """The body as JSON, whatever its declared type: curl calls everything a form."""
     limits = request.app.state.services.settings
     body, _ = await read_start(json_receiver(request, only_options=True), OPTIONS_BYTES)
+    if is_optional and not body:
+        return {}
     if len(body) <= PARSED_AT_ONCE_BYTES:
         return parse_json(body, limits)
     return await run_in_threadpool(parse_json, body, limits)

@@ -245,6 +245,7 @@ def delete_model(
             openapi_examples=example(f"{EXAMPLE_MODEL}@2"),
         ),
     ],
+    force: Annotated[bool, Query(description="Delete a name's only version too.")] = False,
 ) -> None:
-    """A name's live version can be deleted only when it is the last."""
-    services.models.delete(id)
+    """A name's live version can be deleted only when it is the last, and with `force`."""
+    services.models.delete(id, force)

@@ -8,7 +8,7 @@ from glmserve.api.examples import EXAMPLE_MODEL, example
 from glmserve.api.problems import problems
 from glmserve.api.routing import Limit, Offset, ServicesDep, api_router, json_response
 from glmserve.json_types import Page
-from glmserve.schemas.contents import Promotion
+from glmserve.schemas.contents import Promotion, Rollback
 from glmserve.schemas.registry import NamedModel
 
 router = api_router("Names")
@@ -28,17 +28,24 @@ def get_name(services: ServicesDep, name: Name) -> Response:
     return json_response(services.names.get(name))
 
 
-@router.post("/names/{name}/promote", response_model=NamedModel, responses=problems(404, 413))
+@router.post("/names/{name}/promote", response_model=NamedModel, responses=problems(404, 409, 413))
 def promote_version(
     services: ServicesDep,
     name: Name,
     promotion: Annotated[Promotion, Body(openapi_examples=example({"version": 2}))],
 ) -> Response:
-    """Makes the name serve this version, in every process."""
-    return json_response(services.names.promote(name, promotion.version))
+    """Makes the name serve this version, in every process, unless that would break its clients."""
+    return json_response(services.names.promote(name, **dict(promotion)))
 
 
-@router.post("/names/{name}/rollback", response_model=NamedModel, responses=problems(404, 409))
-def roll_back(services: ServicesDep, name: Name) -> Response:
+@router.post("/names/{name}/rollback", response_model=NamedModel, responses=problems(404, 409, 413))
+def roll_back(
+    services: ServicesDep,
+    name: Name,
+    rollback: Annotated[
+        Rollback,
+        Body(default_factory=Rollback, openapi_examples=example({"expected_live_version": 2})),
+    ],
+) -> Response:
     """Undoes the latest promotion. Doing it again undoes the one before."""
-    return json_response(services.names.rollback(name))
+    return json_response(services.names.rollback(name, **dict(rollback)))

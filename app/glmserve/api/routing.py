@@ -99,12 +99,13 @@ class StrictRoute(APIRoute):
         handle = super().get_route_handler()
         known = self._query_keys()
         schema: Any = self.body_field.field_info.annotation if self.body_field else None
+        is_optional = bool(self.body_field and not self.body_field.field_info.is_required())
 
         async def handle_strictly(request: Request) -> Response:
             if request.scope["query_string"]:
                 check_query(request.query_params, known)
             if schema:
-                document = await read_options(request)
+                document = await read_options(request, is_optional)
                 body = await run_in_threadpool(validated, schema, document)
                 request = _RequestAlreadyRead(request, body)
             return await handle(request)

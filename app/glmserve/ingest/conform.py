@@ -14,8 +14,7 @@ from glmserve.ingest.readings.formatted import read_spellings
 from glmserve.ingest.values import iso_dates, refused_cell, without_stand_ins
 from glmserve.json_types import ValueFormat
 from glmserve.model.cells import UNSEEN, Mark, composed, level_key, spelled
-from glmserve.model.cells.numbers import unit_key
-from glmserve.model.inputs import Input, cell_reader
+from glmserve.model.inputs import Input, cell_reader, clashing_measures
 from glmserve.table import Column, Table
 from glmserve.wording import listed, quoted
 
@@ -83,13 +82,12 @@ def conform(table: Table, inputs: Sequence[Input]) -> Table:
 def _in_scale(column: Column, input: Input) -> Column:
     """Its file was read by its own cells, which may have given another unit than the model's."""
     own, stored = column.format or ValueFormat(), input.format
-    for found, wanted in zip(_measures(own), _measures(stored), strict=True):
-        if found and wanted and unit_key(found) != unit_key(wanted):
-            raise InvalidInput(
-                "invalid_value",
-                f"Column {quoted(column.name)} is in {found}, but the model was trained on "
-                f"{wanted}. Convert its values.",
-            )
+    if clash := clashing_measures(own, stored):
+        raise InvalidInput(
+            "invalid_value",
+            f"Column {quoted(column.name)} is in {clash[0]}, but the model was trained on "
+            f"{clash[1]}. Convert its values.",
+        )
     if own.local_time != stored.local_time and (own.had_offsets or stored.had_offsets):
         old, fix = ("model", "Train it") if own.local_time else ("dataset", "Read its file")
         raise InvalidInput(
@@ -109,12 +107,6 @@ def _in_scale(column: Column, input: Input) -> Column:
                 "and this dataset's values look like fractions. Write them with a % sign.",
             )
     return column
-
-
-def _measures(format: ValueFormat) -> tuple[str | None, str | None]:
-    # 0.1.0 took the K of 1.9K for a unit, and kept 1.9.
-    unit = "seconds" if format.duration else format.unit or ("ones" if format.scales else None)
-    return unit, format.symbol
 
 
 def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:

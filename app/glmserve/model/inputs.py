@@ -8,6 +8,7 @@ from pydantic import Field
 
 from glmserve.json_types import Strict, ValueFormat
 from glmserve.model.cells import CellReader
+from glmserve.model.cells.numbers import unit_key
 
 
 class Input(Strict):
@@ -36,3 +37,17 @@ Inputs: TypeAlias = Mapping[str, Input]
 
 def cell_reader(type: str, format: ValueFormat, levels: Sequence[str] = ()) -> CellReader:
     return CellReader(type, levels, **format.for_reader())
+
+
+def clashing_measures(one: ValueFormat, other: ValueFormat) -> tuple[str, str] | None:
+    """The unit or currency of each, if both state one and they differ."""
+    for own, others in zip(_measures(one), _measures(other), strict=True):
+        if own and others and unit_key(own) != unit_key(others):
+            return own, others
+    return None
+
+
+def _measures(format: ValueFormat) -> tuple[str | None, str | None]:
+    # 0.1.0 took the K of 1.9K for a unit, and kept 1.9.
+    unit = "seconds" if format.duration else format.unit or ("ones" if format.scales else None)
+    return unit, format.symbol

@@ -1,12 +1,14 @@
 """Small requests and answers about stored datasets, models and names."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from glmserve.json_types import Answer, Label, Strict
 from glmserve.model.inputs import Input
 from glmserve.schemas.registry import ModelSummary
+
+Version = Annotated[int, Field(ge=1, lt=10**9)]
 
 
 class Rows(Answer):
@@ -31,8 +33,19 @@ class EvaluationRequest(Strict):
 
 
 class Promotion(Strict):
-    version: int = Field(ge=1, lt=10**9)
+    version: Version
     """The version that the name is to serve."""
+    expected_live_version: Version | None = None
+    """Refuse with 409 if another version is live by now."""
+    force: bool = False
+    """Promote it even if it predicts something else, or needs other columns."""
+
+
+class Rollback(Strict):
+    version: Version | None = None
+    """Refuse with 409 unless the rollback goes back to this version."""
+    expected_live_version: Version | None = None
+    """Refuse with 409 if another version is live by now."""
 
 
 class Health(Answer):

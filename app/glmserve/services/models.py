@@ -194,8 +194,8 @@ class Models:
         check_predictor(predictor, self._limits)
         return _imported(self._stored.add_imported(predictor, name, model_id), predictor)
 
-    def delete(self, reference: str) -> None:
-        self._stored.delete(reference)
+    def delete(self, reference: str, force: bool = False) -> None:
+        self._stored.delete(reference, force)
 
     def _document(self, model: ModelSummary, kind: DocumentKind) -> bytes:
         document = self._stored.document(model.id, kind)

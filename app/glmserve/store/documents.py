@@ -32,6 +32,13 @@ def read_predictor(document: bytes) -> Predictor:
     return predictor
 
 
+def read_signature(document: bytes) -> Predictor:
+    """A predictor without its terms: what it takes, and what it answers."""
+    fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+    bare = {"outputs": [{"intercept": 0, "terms": ()}], "residuals": None, "by_total": None}
+    return Predictor.model_validate_json(msgspec.json.encode({**fields, **bare}))
+
+
 @dataclass(frozen=True, slots=True)
 class ModelDocuments:
     """Made in the training process, so that the server never parses or writes a large model."""

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import orjson
@@ -11,10 +12,11 @@ import sqlalchemy as sa
 
 from glmserve.errors import Conflict, NotFound
 from glmserve.json_types import Page
+from glmserve.model.compatibility import answer_changes
 from glmserve.model.predictor import Predictor
 from glmserve.schemas.registry import ModelSummary
 from glmserve.store.database import Database
-from glmserve.store.documents import DocumentKind, ModelDocuments
+from glmserve.store.documents import DocumentKind, ModelDocuments, read_signature
 from glmserve.store.paging import read_page
 from glmserve.store.schema import (
     as_key,
@@ -82,6 +84,41 @@ def find_model(connection: sa.Connection, reference: str) -> sa.Row[Any]:
         if row := connection.execute(sa.select(models).where(way)).first():
             return row
     raise _not_found(reference)
+
+
+def signature_of(connection: sa.Connection, model_id: str) -> Predictor:
+    part = (documents.c.model_id == model_id) & (documents.c.kind == "predictor")
+    return read_signature(connection.execute(sa.select(documents.c.body).where(part)).scalar_one())
+
+
+def _refuse_deleting_live(connection: sa.Connection, model: sa.Row[Any], force: bool) -> None:
+    others = (models.c.name == model.name) & (models.c.id != model.id)
+    if connection.scalar(sa.select(sa.exists().where(others))):
+        raise Conflict(
+            "model_is_live",
+            f"Version {model.version} is what {model.name!r} serves. "
+            "Promote another version first, or delete the others.",
+        )
+    if not force:
+        raise Conflict(
+            "only_version",
+            f"Version {model.version} is all that {model.name!r} has to serve, so the name's "
+            "clients would get 404. To delete it all the same, set force.",
+        )
+
+
+def _end_rollbacks_at(connection: sa.Connection, model: sa.Row[Any]) -> None:
+    """A rollback passes over a deleted version, but never to one that answers something else."""
+    ours = promotions.c.name == model.name
+    query = sa.select(promotions).where(ours).order_by(promotions.c.sequence.desc())
+    stack = connection.execute(query).all()
+    kept = [(at, entry) for at, entry in enumerate(stack) if entry.model_id != model.id]
+    for (at, later), (below, earlier) in pairwise(kept):
+        pair = (signature_of(connection, entry.model_id) for entry in (later, earlier))
+        if below > at + 1 and answer_changes(*pair):
+            unreachable = promotions.c.sequence <= earlier.sequence
+            connection.execute(promotions.delete().where(ours, unreachable))
+            return
 
 
 def _next_version(connection: sa.Connection, name: str) -> int:
@@ -185,16 +222,12 @@ class ModelStore:
                 insert_model(connection, model_id, model)
             return to_summary(find_model(connection, model_id))
 
-    def delete(self, reference: str) -> None:
-        """A live version goes last: deleting it sooner would change what clients get."""
+    def delete(self, reference: str, force: bool = False) -> None:
+        """A live version goes last, and only by force: deleting it changes what clients get."""
         with changing_references(self._database) as connection:
             model = find_model(connection, reference)
-            if model.name and connection.scalar(promoted_ids(model.name).limit(1)) == model.id:
-                others = (models.c.name == model.name) & (models.c.id != model.id)
-                if connection.scalar(sa.select(sa.exists().where(others))):
-                    raise Conflict(
-                        "model_is_live",
-                        f"Version {model.version} is what {model.name!r} serves. "
-                        "Promote another version first, or delete the others.",
-                    )
+            if model.name:
+                if connection.scalar(promoted_ids(model.name).limit(1)) == model.id:
+                    _refuse_deleting_live(connection, model, force)
+                _end_rollbacks_at(connection, model)
             connection.execute(models.delete().where(models.c.id == model.id))
