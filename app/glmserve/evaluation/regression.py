@@ -5,6 +5,7 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample, as_counts, as_intervals, as_scores, defined
 from glmserve.metrics.regression import Errors, ShareErrors
+from glmserve.model.families import FAMILIES
 from glmserve.prediction.intervals import Intervals
 from glmserve.schemas.report import (
     Coverage,
@@ -26,8 +27,18 @@ _LONG_TAIL = (
 )
 
 
-def regression_scores(sample: Sample) -> Scores:
-    return as_scores(_errors(sample, sample.response()[0]).scores() | sample.own_scores())
+def regression_scores(sample: Sample, baseline: Sample | None = None) -> Scores:
+    return _completed(_errors(sample, sample.response()[0]).scores(), sample, baseline)
+
+
+def _completed(scores: dict[str, float], sample: Sample, baseline: Sample | None) -> Scores:
+    """With the family's own. Unless it has a pseudo R² itself, that is against the baseline."""
+    scores = scores | sample.own_scores()
+    wanted = FAMILIES[sample.predictor.family].headline_metrics
+    if baseline and "pseudo_r2" in wanted and "pseudo_r2" not in scores:
+        null = _errors(baseline, baseline.response()[0]).scores()["deviance"]
+        scores["pseudo_r2"] = 1 - scores["deviance"] / null if null else np.nan
+    return as_scores(scores)
 
 
 def regression_report(sample: Sample, baseline: Sample, source: ReportSource) -> Report:
@@ -40,8 +51,8 @@ def regression_report(sample: Sample, baseline: Sample, source: ReportSource) ->
     return Report(
         source=source,
         rows=len(sample.y),
-        metrics=as_scores(scores | sample.own_scores()),
-        baseline=regression_scores(baseline),
+        metrics=_completed(scores, sample, baseline),
+        baseline=regression_scores(baseline, baseline),
         intervals=as_intervals(ends),
         intervals_withheld=dict.fromkeys(withheld, _LONG_TAIL),
         predicted_vs_actual=PredictedVsActual(
@@ -77,6 +88,9 @@ def _summary(residuals: Floats, shown: Ints, weights: Floats | None) -> Residual
         values=residuals[shown].tolist(),
         mean=mean,
         standard_deviation=float(np.sqrt(np.average((residuals - mean) ** 2, weights=weights))),
+        median_size=float(
+            np.quantile(np.abs(residuals), 0.5, weights=weights, method="inverted_cdf")
+        ),
         minimum=low,
         maximum=high,
         edges=edges.tolist(),

@@ -9,6 +9,7 @@ from scipy import sparse
 from glmserve.arrays import Floats, Ints
 from glmserve.features.blocks import Block, DenseBlock, IndicatorBlock
 from glmserve.features.scaling import ScaledFeatures
+from glmserve.glm.kernels.rows import GAP_WEIGHT, SQUARES, SUM
 from glmserve.model.factors import AnyFactor, Power
 from glmserve.model.predictor import LinearPredictor
 from glmserve.model.terms import Term
@@ -24,13 +25,18 @@ class OwnUnits:
         """The terms that the final model is made of, with their first base columns."""
         self.names: list[str] = []
         columns: list[int] = []
+        self._level_shares: list[float] = []
+        """By name: the share of the rows that an indicator marks, and 0 for a dense column."""
         live = is_live.tolist()
         for term, first in zip(self.base.blocks, self.base.first_column.tolist(), strict=True):
             if isinstance(term, DenseBlock):
                 found = [(term.name, first)] if live[first] else []
+                self._level_shares += [0.0] * len(found)
             else:
                 slots = (first + term.slots).tolist()
                 found = [pair for pair in zip(term.names, slots, strict=True) if live[pair[1]]]
+                shares = term.counts[is_live[slots]] / term.codings[0].counts.sum()
+                self._level_shares += shares.tolist()
             if found:
                 self.terms.append((term, first))
             for name, column in found:
@@ -83,6 +89,15 @@ class OwnUnits:
                 )
         intercept = float(self.intercepts(base))
         return LinearPredictor.model_construct(intercept=intercept, terms=terms)
+
+    def deviations(self) -> dict[str, float]:
+        """The standard deviation of each term's values, with its gaps filled."""
+        sums, total = self.base.summary.sum(axis=1), self.features.objective.segment_weights.sum()
+        dense = sums[SQUARES] - sums[SUM] ** 2 / np.maximum(total - sums[GAP_WEIGHT], 1e-300)
+        shares, is_dense = np.array(self._level_shares), self.columns < len(dense)
+        variances = shares * (1 - shares)
+        variances[is_dense] = dense[self.columns[is_dense]] / total
+        return dict(zip(self.names, np.sqrt(variances.clip(0)).tolist(), strict=True))
 
     def spreads(self, base: Floats) -> dict[str, float]:
         """The standard deviation of each column's share of the linear predictors (outputs, ...)."""

@@ -8,6 +8,7 @@ from glmserve.schemas.fit import CvCurve, History, LambdaPath
 from glmserve.schemas.inference import Inferences
 from glmserve.schemas.registry import ModelIdentity
 from glmserve.schemas.report import Evidence, Metrics
+from glmserve.schemas.sketch import Sketch
 from glmserve.schemas.spec import Spec
 
 
@@ -97,6 +98,7 @@ class TrainedModel(Answer):
 
     facts: ModelFacts
     predictor: Predictor
+    sketch: Sketch
     history: History
     path: LambdaPath
     cv: CvCurve | None

@@ -24,7 +24,8 @@ class Scores(Answer):
     pseudo_r2: float | None = None
     share_below: float | None = None
     """These three are a quantile model's: its loss, the share of a constant's loss that it saves,
-    and the share of the targets that are at or below their prediction."""
+    and the share of the targets that are at or below their prediction. A model of counts or
+    amounts has a `pseudo_r2` too: the share of the baseline's deviance that it saves."""
     accuracy: float | None = None
     balanced_accuracy: float | None = None
     precision: float | None = None
@@ -118,6 +119,8 @@ class Residuals(Answer):
     """Of the rows in `predicted_vs_actual`."""
     mean: float
     standard_deviation: float
+    median_size: float | None = None
+    """Half of the residuals are no larger, whatever their sign. 0.1.0 didn't store it."""
     minimum: float
     maximum: float
     edges: list[float]

@@ -68,7 +68,12 @@ def assess(
     evidence.weight_column = plan.spec.weight_column
     report = evidence.report
     report.balance = balance_of(sample, plan.table, rows, ranked)
-    trained = regression_scores(train) if plan.classes is None else Classified(train).scores()
+    if plan.classes is None:
+        trained = regression_scores(
+            train, train.with_baseline(baseline, _at(plan.offset, plan.train))
+        )
+    else:
+        trained = Classified(train).scores()
     if source != "test":
         detail = f"The model has no test rows. This report is on {_WITHOUT_TEST_ROWS[source]}."
         report.warnings.append(Notice(code="no_test_rows", detail=detail))

@@ -1,6 +1,6 @@
 """What every way of fitting hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from glmserve.arrays import Floats
@@ -60,6 +60,8 @@ class Fit:
     cv: CvCurve | None
     inference: Inferences | None
     suspect: Suspect | None = None
+    term_deviations: dict[str, float] = field(default_factory=dict)
+    """The standard deviation of what each of a classical fit's coefficients multiplies."""
 
     @property
     def freedom(self) -> float:

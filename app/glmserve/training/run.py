@@ -26,6 +26,7 @@ from glmserve.training.estimates import fit_with_estimates
 from glmserve.training.facts import facts_of
 from glmserve.training.fit import Fit
 from glmserve.training.plan import Plan, make_plan
+from glmserve.training.sketch import sketch_of
 
 _CHECKING = Progress(stage="checks", progress=0.99)
 
@@ -87,6 +88,7 @@ def train(
         model = TrainedModel.model_construct(
             facts=facts,
             predictor=assessment.predictor,
+            sketch=sketch_of(plan, fit),
             history=fit.history,
             path=fit.path,
             cv=fit.cv,

@@ -16,6 +16,7 @@ class Tweedie(Family):
     variance_power = 1.5
     parameters = {"tweedie_power": variance_power}
     options = ("offset_column", "exposure_column")
+    headline_metrics = ("pseudo_r2", "deviance")
     has_dispersion = True
 
     def __init__(self, tweedie_power: float | None = None) -> None:

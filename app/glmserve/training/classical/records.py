@@ -29,7 +29,7 @@ def history(plan: Plan, trial: Trial, fit: FinalFit) -> History:
 
 def path(plan: Plan, trial: Trial, place: int, fit: FinalFit, units: OwnUnits) -> LambdaPath:
     objective, count = trial.objective, len(trial.grid.lambdas)
-    room = max(10, PATH_COEFFICIENTS // fit.weights.size)
+    room = max(10, PATH_COEFFICIENTS // max(fit.weights.size, plan.outputs * len(units.names)))
     shown: Ints = np.union1d(
         np.linspace(0, count - 1, min(count, room)).round().astype(int), [place]
     )

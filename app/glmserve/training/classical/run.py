@@ -74,6 +74,7 @@ def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress]
         cv=records.cv_curve(plan, trials, trial, place, units),
         inference=inferences(plan, trial, final, units),
         suspect=find_suspect(trial, plan.target, eta, held_out),
+        term_deviations=units.deviations(),
     )
 
 
