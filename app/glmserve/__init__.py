@@ -1,6 +1,23 @@
-"""glmserve. Its public surface is HTTP, the command line and the settings."""
+"""Cross-validated models that you can read: a service, its client and two estimators."""
 
-import os
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-# Arrow's own allocator holds on to freed memory, so a server's size would creep up with uploads.
-os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+from glmserve.errors import GlmserveError, GlmserveWarning
+
+if TYPE_CHECKING:
+    from glmserve.client import Client, Model
+else:
+    # Loaded on first use: every process of the service imports this package too.
+    _HOMES = {"Client": "client", "Model": "client"}
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})
+
+
+__all__ = ["Client", "GlmserveError", "GlmserveWarning", "Model"]

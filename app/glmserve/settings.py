@@ -1,11 +1,21 @@
 """Every setting. Each is read from the variable `GLMSERVE_<NAME>`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from glmserve.errors import InvalidInput
 
 MIB = 2**20
 GIB = 2**30
@@ -105,3 +115,15 @@ class Settings(BaseSettings, Limits):
     """The least severe messages that are logged."""
     log_format: Literal["json", "text"] = "json"
     """One JSON object a line, or plain text."""
+
+
+def read_settings(**flags: Any) -> Settings:
+    """The flags that are not None, then the variables, then the defaults."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        subject = f"GLMSERVE_{fault['loc'][0]}".upper() if fault["loc"] else "A setting"
+        # The value is not shown, since it may be a secret.
+        detail = f"{subject}, or its flag, is wrong: {fault['msg']}."
+        raise InvalidInput("invalid_setting", detail) from None

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmserve.cli.terminal import printable, with_flags
+from glmserve.cli.terminal import with_flags
+from glmserve.wording import printable
 
 # Sets the window's title, clears the screen in the 8-bit way, and is markup to the table library.
 HOSTILE = "\x1b]0;title\x07\x9b2J[bold]x"

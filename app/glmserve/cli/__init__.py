@@ -1,9 +1,12 @@
 """The command line. Anything slow to import is imported where it is used, to keep help quick."""
 
+import os
+
 import click
 
 from glmserve.cli import applying, datasets, inference, jobs, models, operating, train
 from glmserve.cli.failures import Program
+from glmserve.environment import free_arrow_memory_at_once
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -16,6 +19,7 @@ def main() -> None:
     glmserve predict prices new-houses.csv
     glmserve serve
     """
+    free_arrow_memory_at_once(os.environ)
 
 
 for command in (

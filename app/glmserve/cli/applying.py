@@ -1,28 +1,26 @@
 """The commands that put a trained model to use: predict, report and export."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from glmserve.cli.client import Api
-from glmserve.cli.connection import json_flag, with_api
-from glmserve.cli.datasets import dataset_for
+from glmserve.cli.connection import json_flag, with_client
 from glmserve.cli.failures import Failure
 from glmserve.cli.flags import Fields, FlagsCommand
 from glmserve.cli.query import Query
-from glmserve.cli.sources import Source, input_file, or_query, request_body
+from glmserve.cli.sources import Source, input_file, or_query, rows_of
 from glmserve.cli.summary import print_details, print_scores
-from glmserve.cli.terminal import Json, print_json, warn
+from glmserve.cli.terminal import Json, print_json
 from glmserve.cli.transfer import READING, output_flag, save
+from glmserve.client import Client
+from glmserve.client.models import EXPORT_FORMATS, export_format
 
 if TYPE_CHECKING:
     from glmserve.schemas.prediction import AnswerFormat
 
 PREDICTING = Fields("What is predicted", "glmserve.schemas.prediction:PredictOptions")
-_FORMATS = {".json": "json", ".py": "python", ".sql": "sql", ".onnx": "onnx"}
 _ANSWER_FORMATS: dict[str, "AnswerFormat"] = {
     ".json": "json",
     ".parquet": "parquet",
@@ -40,9 +38,9 @@ _WORKBOOK_ENDINGS = (".xlsx", ".xlsb", ".ods")
 @or_query("file")
 @output_flag
 @json_flag
-@with_api()
+@with_client
 def predict(
-    api: Api,
+    client: Client,
     model: str,
     file: Source,
     output: Path | None,
@@ -71,11 +69,10 @@ def predict(
     if output and output.exists() and path and output.samefile(path):
         raise Failure(f"The predictions would replace {file} itself: choose another --output.")
     with (
-        request_body(file, {"accept": accept}) as body,
-        api.stream("POST", "models", model, "predict", params=options | reading, **body) as answer,
+        rows_of(file) as rows,
+        client.endpoint(model).stream(rows, accept, **options, **reading) as pieces,
     ):
-        save(answer, output)
-        warn(json.loads(answer.headers.get("Glmserve-Warnings", "[]")))
+        save(pieces, output)
 
 
 @click.command(cls=FlagsCommand, documents={"reading": READING})
@@ -89,9 +86,9 @@ def predict(
     help="Save the full report, with its charts, as this file.",
 )
 @json_flag
-@with_api()
+@with_client
 def report(
-    api: Api,
+    client: Client,
     model: str,
     data: str | Query | None,
     threshold: float | None,
@@ -105,18 +102,17 @@ def report(
     """
     if reading and not data:
         raise Failure("The flags that say how a file is read need a file.")
+    endpoint = client.endpoint(model)
     if html:
         if data or as_json or threshold is not None:
             raise Failure("--html saves the model's own report: no DATA, --threshold or --json.")
-        with api.stream("GET", "models", model, "report.html") as answer:
-            save(answer, html)
+        save([endpoint.report_html().encode()], html)
         return
     if data:
-        with dataset_for(api, data, reading, keep=False) as dataset_id:
-            request = {"json": {"dataset": dataset_id}, "params": {"threshold": threshold}}
-            scores = api.call("POST", "models", model, "evaluate", **request)
+        with rows_of(data) as rows:
+            scores = endpoint.evaluate(rows, threshold=threshold, reading=reading)
     else:
-        scores = api.get("models", model, "report", threshold=threshold)
+        scores = endpoint.report(threshold=threshold)
     if as_json:
         print_json(scores)
     else:
@@ -129,20 +125,21 @@ def report(
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(list(_FORMATS.values())),
+    type=click.Choice(list(EXPORT_FORMATS.values())),
     help="Left out: by the ending of --output, or else json.",
 )
 @click.option("--dialect", help="For sql: sqlite or postgresql.")
 @click.option("--probability-of", metavar="CLASS", help="For sql: give this class's probability.")
 @output_flag
-@with_api()
-def export(api: Api, model: str, format_: str | None, output: Path | None, **sql: str) -> None:
+@with_client
+def export(
+    client: Client, model: str, format_: str | None, output: Path | None, **sql: str
+) -> None:
     """Write a model as JSON, Python, SQL or ONNX.
 
     The export carries the preprocessing. MODEL is an id, NAME or NAME@VERSION.
     """
-    format_ = format_ or _FORMATS.get(output.suffix.lower() if output else "", "json")
+    format_ = format_ or export_format(output)
     if format_ == "onnx" and not output and sys.stdout.isatty():
         raise Failure("ONNX is not text: name a file with --output.")
-    with api.stream("GET", "models", model, "export", params={"format": format_, **sql}) as answer:
-        save(answer, output)
+    save([client.endpoint(model).export(format=format_, **sql)], output)

@@ -1,7 +1,8 @@
 """The flags that say where a command's server is, and how its answer is printed."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from glmserve.cli.client import Api
 from glmserve.cli.failures import Failure
+from glmserve.cli.terminal import warn
+from glmserve.client import Client
+from glmserve.errors import GlmserveWarning, TrainingWarning
 
 Callback = Callable[..., None]
 
@@ -27,35 +30,31 @@ _url_flag = click.option(
 )
 
 
-def with_api(*, runs_jobs: bool = False) -> Callable[[Callback], Callback]:
-    """Adds --url and --data-dir to a command, and passes it the `Api` that they lead to."""
+def with_client(callback: Callback) -> Callback:
+    """Adds --url and --data-dir to a command, and passes it the `Client` that they lead to."""
 
-    def decorate(callback: Callback) -> Callback:
-        @wraps(callback)
-        def connected(url: str | None, data_dir: Path | None, **arguments: Any) -> None:
-            with _connect(url, data_dir, runs_jobs) as api:
-                callback(api, **arguments)
+    @wraps(callback)
+    def connected(url: str | None, data_dir: Path | None, **arguments: Any) -> None:
+        url_source = click.get_current_context().get_parameter_source("url")
+        if data_dir and url_source is ParameterSource.COMMANDLINE:
+            raise Failure("Give either --url or --data-dir, not both.")
+        with Client(None if data_dir else url, data_dir=data_dir) as client, _printing_warnings():
+            callback(client, **arguments)
 
-        return _url_flag(data_dir_flag(connected))
-
-    return decorate
+    return _url_flag(data_dir_flag(connected))
 
 
 @contextmanager
-def _connect(url: str | None, data_dir: Path | None, runs_jobs: bool) -> Iterator[Api]:
-    from glmserve.cli.local import temporary_server
-    from glmserve.cli.settings import key_to_send, read_settings
+def _printing_warnings() -> Iterator[None]:
+    usual = warnings.showwarning
 
-    url_source = click.get_current_context().get_parameter_source("url")
-    if data_dir and url_source is ParameterSource.COMMANDLINE:
-        raise Failure("Give either --url or --data-dir, not both.")
-    settings = read_settings(data_dir=data_dir)
-    if url and not data_dir:
-        with closing(Api(url, key_to_send(settings))) as api:
-            yield api
-    else:
-        with (
-            temporary_server(settings, runs_jobs) as (address, key),
-            closing(Api(address, key, is_temporary=True)) as api,
-        ):
-            yield api
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if isinstance(message, GlmserveWarning):
+            warn([{"detail": message.detail}])
+        else:
+            usual(message, *details, **more)
+
+    with warnings.catch_warnings(action="always", category=GlmserveWarning):
+        warnings.simplefilter("ignore", TrainingWarning)  # A model's summary ends with these.
+        warnings.showwarning = show
+        yield

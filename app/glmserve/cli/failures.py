@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from glmserve.cli.terminal import printable
+from glmserve.cli.terminal import with_flags
 from glmserve.errors import GlmserveError
+from glmserve.wording import printable
 
 
 class Exit(IntEnum):
@@ -41,7 +42,7 @@ class Program(click.Group):
         except Failure as error:
             sentence, exit_code = str(error), error.exit_code
         except GlmserveError as error:
-            sentence, exit_code = error.detail, Exit.for_status(error.status)
+            sentence, exit_code = _in_own_terms(error), Exit.for_status(error.status)
         except click.exceptions.NoArgsIsHelpError:
             raise
         except click.UsageError as error:
@@ -51,7 +52,16 @@ class Program(click.Group):
         except OSError as error:
             sentence = f"{error.filename}: {error.strerror}." if error.filename else str(error)
             exit_code = Exit.FAILED
-        except KeyboardInterrupt:
-            sentence, exit_code = "Interrupted.", Exit.INTERRUPTED
+        except KeyboardInterrupt as error:
+            sentence, exit_code = str(error) or "Interrupted.", Exit.INTERRUPTED
         click.echo(f"Error: {printable(sentence)}", err=True)
         raise click.exceptions.Exit(exit_code)
+
+
+def _in_own_terms(error: GlmserveError) -> str:
+    if error.status == 401:
+        return "The server needs a valid key: put it in GLMSERVE_API_KEYS."
+    if error.code == "already_read":
+        option, _, rest = error.detail.partition(" ")
+        return f"--{option.replace('_', '-')} {rest}"
+    return with_flags(error.detail)

@@ -4,9 +4,9 @@ from typing import get_args
 
 import click
 
-from glmserve.cli.client import Api
-from glmserve.cli.connection import json_flag, with_api
+from glmserve.cli.connection import json_flag, with_client
 from glmserve.cli.terminal import print_json, print_table, say
+from glmserve.client import Client
 from glmserve.schemas.inference import CovarianceChoice
 
 _FIELDS = ("name", "estimate", "standard_error", "lower", "upper", "p_value")
@@ -20,13 +20,13 @@ _FIELDS = ("name", "estimate", "standard_error", "lower", "upper", "p_value")
     help="The kind of standard error. Left out: the one that is right for the model.",
 )
 @json_flag
-@with_api()
-def inference(api: Api, model: str, covariance: str | None, as_json: bool) -> None:
+@with_client
+def inference(client: Client, model: str, covariance: str | None, as_json: bool) -> None:
     """Show an unpenalised model's standard errors and p-values.
 
     MODEL is an id, NAME or NAME@VERSION.
     """
-    found = api.get("models", model, "inference", covariance=covariance)
+    found = client.endpoint(model).inference(covariance=covariance)
     if as_json:
         print_json(found)
         return

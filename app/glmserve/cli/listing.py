@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from glmserve.cli.client import Api
-from glmserve.cli.connection import json_flag, with_api
+from glmserve.cli.connection import json_flag, with_client
 from glmserve.cli.terminal import Json, print_json, print_table, remark
+from glmserve.client import Client
+from glmserve.client.client import Kind
 
 
 class Collection(click.Group):
@@ -20,20 +21,20 @@ class Collection(click.Group):
         return super().parse_args(ctx, args)
 
 
-def add_list_and_delete(
+def add_list(
     group: click.Group,
-    noun: str,
+    kind: Kind,
     header: Sequence[str],
     row_of: Callable[[Json], Sequence[Json]],
     filters: Sequence[click.Option] = (),
 ) -> None:
-    @group.command("list", help=f"List the {noun}s. This is the default.", params=[*filters])
+    @group.command("list", help=f"List the {kind}. This is the default.", params=[*filters])
     @click.option("--offset", type=int, help="Skip this many.")
     @click.option("--limit", type=int, help="Show at most this many.")
     @json_flag
-    @with_api()
-    def list_page(api: Api, as_json: bool, **query: Any) -> None:
-        page = api.get(f"{noun}s", **query)
+    @with_client
+    def list_page(client: Client, as_json: bool, **query: Any) -> None:
+        page = client.page(kind, **query)
         if as_json:
             print_json(page)
             return
@@ -41,11 +42,15 @@ def add_list_and_delete(
         if (shown := page["offset"] + len(page["items"])) < page["total"]:
             remark(f"{page['total'] - shown:,} more: add --offset {shown}.")
 
-    @group.command(help=f"Delete a {noun}.")
+
+def add_delete(
+    group: click.Group, noun: str, remove: Callable[..., None], flags: Sequence[click.Option] = ()
+) -> None:
+    @group.command(help=f"Delete a {noun}.", params=[*flags])
     @click.argument("reference", metavar=noun.upper())
-    @with_api()
-    def delete(api: Api, reference: str) -> None:
-        api.call("DELETE", f"{noun}s", reference)
+    @with_client
+    def delete(client: Client, reference: str, **options: Any) -> None:
+        remove(client, reference, **options)
         remark(f"Deleted the {noun} {reference}.")
 
 

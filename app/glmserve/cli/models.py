@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from glmserve.cli.client import Api
-from glmserve.cli.connection import json_flag, with_api
-from glmserve.cli.listing import Collection, add_list_and_delete, local_time
-from glmserve.cli.sources import input_file, request_body
+from glmserve.cli.connection import json_flag, with_client
+from glmserve.cli.listing import Collection, add_delete, add_list, local_time
+from glmserve.cli.sources import input_file, rows_of
 from glmserve.cli.summary import print_model, versioned_name
 from glmserve.cli.terminal import Json, cell, print_json, print_table
+from glmserve.client import Client
 
 _HEADER = ["id", "name", "target", "family", "test score", "trained"]
 _HEADLINE_SCORES = ("pseudo_r2", "r2", "roc_auc", "accuracy")
@@ -23,50 +23,49 @@ def models() -> None:
 @models.command()
 @click.argument("model")
 @json_flag
-@with_api()
-def show(api: Api, model: str, as_json: bool) -> None:
+@with_client
+def show(client: Client, model: str, as_json: bool) -> None:
     """Show a model, given as an id, NAME or NAME@VERSION."""
-    print_model(api, model, as_json)
+    print_model(client, client.model(model), as_json)
 
 
 @models.command()
 @click.argument("name")
 @json_flag
-@with_api()
-def versions(api: Api, name: str, as_json: bool) -> None:
+@with_client
+def versions(client: Client, name: str, as_json: bool) -> None:
     """List a name's versions, and say which is live."""
-    _print_versions(api.get("names", name), as_json)
+    _print_versions(client.versions(name), as_json)
 
 
 @models.command()
 @click.argument("name")
 @click.argument("version", type=int)
 @json_flag
-@with_api()
-def promote(api: Api, name: str, version: int, as_json: bool) -> None:
+@with_client
+def promote(client: Client, name: str, version: int, as_json: bool) -> None:
     """Make a name serve this version."""
-    _print_versions(api.call("POST", "names", name, "promote", json={"version": version}), as_json)
+    _print_versions(client.promote(name, version), as_json)
 
 
 @models.command()
 @click.argument("name")
 @json_flag
-@with_api()
-def rollback(api: Api, name: str, as_json: bool) -> None:
+@with_client
+def rollback(client: Client, name: str, as_json: bool) -> None:
     """Make a name serve the version that it served before."""
-    _print_versions(api.call("POST", "names", name, "rollback"), as_json)
+    _print_versions(client.rollback(name), as_json)
 
 
 @models.command("import")
 @click.argument("file", type=input_file)
 @click.option("--name", help="Add the model as a version of this name.")
 @json_flag
-@with_api()
-def import_model(api: Api, file: Path, name: str | None, as_json: bool) -> None:
+@with_client
+def import_model(client: Client, file: Path, name: str | None, as_json: bool) -> None:
     """Add a model that was exported as JSON."""
-    with request_body(file, {"content-type": "application/json"}) as body:
-        model = api.call("POST", "models", params={"name": name}, **body)
-    print_model(api, model["id"], as_json)
+    with rows_of(file) as content:
+        print_model(client, client.import_model(content, name=name), as_json)
 
 
 def _print_versions(named: Json, as_json: bool) -> None:
@@ -95,4 +94,5 @@ def _row(model: Json) -> list[Json]:
     ]
 
 
-add_list_and_delete(models, "model", _HEADER, _row)
+add_list(models, "models", _HEADER, _row)
+add_delete(models, "model", Client.delete_model)

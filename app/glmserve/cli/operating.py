@@ -32,8 +32,8 @@ def serve(flags: Json) -> None:
     Each flag has a variable: --data-dir is GLMSERVE_DATA_DIR. Keys, limits and the addresses of a
     database or a bucket are read from variables only.
     """
-    from glmserve.cli.local import early_children
-    from glmserve.cli.settings import read_settings
+    from glmserve.settings import read_settings
+    from glmserve.worker.children import early_children
 
     settings = read_settings(**flags)
     # Ctrl-C is the usual way to stop a server, and no error.
@@ -46,8 +46,8 @@ def serve(flags: Json) -> None:
 @click.command(cls=FlagsCommand, documents={"flags": WORKING})
 def worker(flags: Json) -> None:
     """Run training jobs, with no API."""
-    from glmserve.cli.local import early_children
-    from glmserve.cli.settings import read_settings
+    from glmserve.settings import read_settings
+    from glmserve.worker.children import early_children
 
     settings = read_settings(**flags, worker=True)
     with early_children(settings) as children:
@@ -61,8 +61,8 @@ def worker(flags: Json) -> None:
 @data_dir_flag
 def backup(folder: Path, data_dir: Path | None) -> None:
     """Copy all data into a new folder, while the service runs."""
-    from glmserve.cli.settings import read_settings
     from glmserve.services import backup as backups
+    from glmserve.settings import read_settings
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it tidies up.
     backups.back_up(read_settings(data_dir=data_dir), folder)
@@ -74,8 +74,8 @@ def backup(folder: Path, data_dir: Path | None) -> None:
 @data_dir_flag
 def restore(folder: Path, data_dir: Path | None) -> None:
     """Fill an empty data folder or database from a backup."""
-    from glmserve.cli.settings import read_settings
     from glmserve.services import backup as backups
+    from glmserve.settings import read_settings
 
     backups.restore(read_settings(data_dir=data_dir), folder)
     remark(f"Restored from {folder}.")

@@ -1,10 +1,11 @@
 """Where a command's rows come from: a file, standard input or a SQL query."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import click
 from click.core import ParameterSource
@@ -12,11 +13,10 @@ from click.core import ParameterSource
 from glmserve.cli.connection import Callback
 from glmserve.cli.failures import Failure
 from glmserve.cli.query import Query
-from glmserve.cli.terminal import Json, progress_bar
+from glmserve.client import Stream
+from glmserve.client.sources import opened
 
 Source: TypeAlias = Path | Query
-
-PIECE_BYTES = 2**20
 
 input_file = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 _sql_flag = click.option(
@@ -54,31 +54,15 @@ def or_query(argument: str, *, required: bool = True) -> Callable[[Callback], Ca
     return decorate
 
 
-def source_name(source: Source) -> str | None:
-    """Never a query's text or address, which may hold secrets."""
-    if isinstance(source, Query):
-        return "query"
-    return None if str(source) == "-" else click.format_filename(source.name)
-
-
 @contextmanager
-def request_body(source: Source, headers: Mapping[str, str] | None = None) -> Iterator[Json]:
-    """The arguments of a request that sends these rows, in bounded memory."""
-    headers = dict(headers or {})
+def rows_of(source: Source | str) -> Iterator[Path | str | Stream]:
+    """What the client takes for a command's FILE or DATA."""
     if isinstance(source, Query):
         with source.lines() as lines, closing(lines):
-            yield {"content": lines, "headers": headers | {"content-type": "application/x-ndjson"}}
-        return
-    # With no content type, the server tells the formats apart by their content.
-    size = source.stat().st_size if source.is_file() and str(source) != "-" else 0
-    if size:
-        headers["content-length"] = str(size)  # so that too large a file is refused at once
-
-    def pieces(file: IO[bytes]) -> Generator[bytes]:
-        with progress_bar() as show:
-            while piece := file.read(PIECE_BYTES):
-                show("uploading", file.tell() / size if size else 0)
-                yield piece
-
-    with click.open_file(source, "rb") as file, closing(pieces(file)) as content:
-        yield {"content": content, "headers": headers}
+            # Never named by its text or its address, which may hold secrets.
+            yield Stream(lines, "query", "application/x-ndjson")
+    elif str(source) == "-":
+        with opened(sys.stdin.buffer) as stream:
+            yield stream
+    else:
+        yield source

@@ -1,7 +1,7 @@
 """A model and its scores, put briefly for a person."""
 
-from glmserve.cli.client import Api
 from glmserve.cli.terminal import Json, cell, print_json, print_table, remark, say, warn
+from glmserve.client import Client, Model
 from glmserve.wording import counted
 
 LINES_SHOWN, PAIRS_SHOWN = 10, 5
@@ -13,8 +13,8 @@ _ROWS_SCORED = {
 }
 
 
-def print_model(api: Api, reference: str, as_json: bool) -> None:
-    model = api.get("models", reference)
+def print_model(client: Client, stored: Model, as_json: bool) -> None:
+    model = stored.document
     if as_json:
         print_json(model)
         return
@@ -24,11 +24,11 @@ def print_model(api: Api, reference: str, as_json: bool) -> None:
         return
     _print_fit(model)
     say()
-    print_scores(api.get("models", model["id"], "report"))
+    print_scores(stored.report())
     _print_columns(model)
     warn(model["warnings"])
     if model["name"]:
-        _mention_promotion(api, model)
+        _mention_promotion(client, model)
 
 
 def versioned_name(model: Json) -> str | None:
@@ -120,9 +120,9 @@ def _say_how_many_more(entries: list[Json], shown: int = LINES_SHOWN) -> None:
         say(f"and {len(entries) - shown:,} more")
 
 
-def _mention_promotion(api: Api, model: Json) -> None:
+def _mention_promotion(client: Client, model: Json) -> None:
     name, version = model["name"], model["version"]
-    live = api.get("names", name)["live_version"]
+    live = client.versions(name)["live_version"]
     if live != version:
         remark(
             f"{name} serves version {live}. To serve this one: "

@@ -1,18 +1,16 @@
 """The flags for reading a file, and answers on their way back in bounded memory."""
 
+import io
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from glmserve.cli.flags import Fields
-from glmserve.cli.terminal import printable
-
-if TYPE_CHECKING:
-    import httpx
+from glmserve.wording import printable
 
 READING = Fields("How the file is read", "glmserve.schemas.dataset:ReadOptions")
 
@@ -24,17 +22,19 @@ output_flag = click.option(
 )
 
 
-def save(response: "httpx.Response", output: Path | None) -> None:
-    if output:
-        # An answer that breaks off must not replace a good file with half of a new one.
-        with tempfile.TemporaryFile() as complete:
-            complete.writelines(response.iter_bytes())
-            complete.seek(0)
+def save(pieces: Iterable[bytes], output: Path | None) -> None:
+    if not output and not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+        return
+    # An answer that breaks off must not replace a good file with half of a new one.
+    with tempfile.TemporaryFile() as complete:
+        complete.writelines(pieces)
+        complete.seek(0)
+        if output:
             with output.open("wb") as file:
                 shutil.copyfileobj(complete, file)
-    elif sys.stdout.isatty():
-        for line in response.iter_lines():
-            click.echo(printable(line, keep="\t"))
-    else:
-        sys.stdout.buffer.writelines(response.iter_bytes())
-        sys.stdout.buffer.flush()
+            return
+        with io.TextIOWrapper(complete, "utf-8", "replace") as lines:
+            for line in lines:
+                click.echo(printable(line.removesuffix("\n"), keep="\t"))

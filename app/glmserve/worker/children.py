@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
 
 import psutil
@@ -180,3 +180,10 @@ class ChildPool:
                 self._idle.remove(child)
                 child.close()
         self._idle.sort(key=lambda child: (child.is_warm, child.is_ready))
+
+
+@contextmanager
+def early_children(settings: Settings) -> Iterator[ChildPool | None]:
+    """Starts a training process, so that its slow imports run beside those of the server."""
+    with closing(ChildPool(settings)) if settings.worker else nullcontext() as children:
+        yield children

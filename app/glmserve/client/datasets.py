@@ -1,0 +1,62 @@
+"""Uploads, and the datasets that other requests need."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from glmserve.client.connection import Api
+from glmserve.client.feedback import warn_of
+from glmserve.client.sources import Rows, opened, request_body
+from glmserve.errors import GlmserveError, InvalidInput, NotFound
+
+
+class Dataset(dict[str, Any]):
+    """A stored dataset's document. It can be passed wherever labelled rows are asked for."""
+
+    @property
+    def id(self) -> str:
+        return str(self["id"])
+
+
+Data: TypeAlias = Rows | Dataset
+"""Text that is no file's path is a dataset's id, or the name of a built-in."""
+Reading: TypeAlias = Mapping[str, Any] | None
+"""The options for reading a file, such as `{"date_order": "dmy"}`."""
+
+
+def upload(api: Api, rows: Rows, name: str | None, reading: Reading) -> Dataset:
+    with opened(rows) as stream, request_body(stream, api.shows_progress) as body:
+        query = {**(reading or {}), "name": name or stream.name}
+        return Dataset(api.call("POST", "datasets", params=query, **body))
+
+
+@contextmanager
+def dataset_for(api: Api, data: Data, reading: Reading, *, keep: bool) -> Iterator[str]:
+    """Its id. New rows are uploaded, and removed if what they were for is refused."""
+    if isinstance(data, str) and (Path(data).is_dir() or not Path(data).exists()):
+        data = _stored(api, data)
+    if isinstance(data, Dataset):
+        if reading:
+            detail = f"{next(iter(reading))} is for a file, and {data.id} has been read already."
+            raise InvalidInput("already_read", detail)
+        yield data.id
+        return
+    dataset = upload(api, data, None, reading)
+    kept = False
+    try:
+        warn_of(dataset["warnings"])
+        yield dataset.id
+        kept = keep
+    finally:
+        if not kept:
+            with suppress(GlmserveError):
+                api.call("DELETE", "datasets", dataset.id)
+
+
+def _stored(api: Api, reference: str) -> Dataset:
+    if Path(reference).name == reference:
+        with suppress(NotFound):
+            return Dataset(api.get("datasets", reference))
+    detail = f"There is no file, dataset or built-in named '{reference}'."
+    raise NotFound("dataset_not_found", detail)
