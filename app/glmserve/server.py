@@ -17,7 +17,16 @@ from typing import TYPE_CHECKING
 import uvicorn
 from fastapi import FastAPI
 
-from glmserve.api import datasets, inference_protocol, jobs, models, monitoring, names, predictions
+from glmserve.api import (
+    datasets,
+    drift,
+    inference_protocol,
+    jobs,
+    models,
+    monitoring,
+    names,
+    predictions,
+)
 from glmserve.api.connection import HttpProtocol
 from glmserve.api.documentation import DESCRIPTION, install_documentation
 from glmserve.api.guard import Guard, is_loopback
@@ -59,6 +68,8 @@ def create_app(
             cleanup.callback(services.store.close)
             if pulse := services.predictions.pulse:
                 cleanup.push_async_callback(_end, asyncio.create_task(pulse.run()))
+            services.predictions.traffic.start()
+            cleanup.push_async_callback(asyncio.to_thread, services.predictions.traffic.stop)
             if settings.worker:
                 from glmserve.worker.worker import Worker
 
@@ -82,7 +93,16 @@ def create_app(
     )
     app.state.services = services
     app.state.metrics, durations = monitoring.make_metrics(services, seat)
-    for routes in (datasets, jobs, models, predictions, names, inference_protocol, monitoring):
+    for routes in (
+        datasets,
+        jobs,
+        models,
+        predictions,
+        names,
+        drift,
+        inference_protocol,
+        monitoring,
+    ):
         app.include_router(routes.router)
     install_documentation(app)
     for kind in FORESEEN:

@@ -99,6 +99,8 @@ class Settings(BaseSettings, Limits):
 
     model_cache_bytes: PositiveInt | None = None
     """The memory of the models that are kept ready to predict. Unset: a tenth of what there is."""
+    drift_days: int = Field(90, ge=1, le=3_660)
+    """The days for which the counts of predicted rows are kept."""
 
     worker: bool = True
     """Whether `glmserve serve` also runs jobs."""

@@ -56,6 +56,9 @@ def test_kept_data_opens_and_predicts_the_same(version, tmp_path, make_client):
             history["loss"][end] for end in (0, -1)
         ]
         assert call("POST", f"{model}/evaluate", json={"dataset": dataset})["rows"] == 80
+        drift = client.post(f"/api/v1{model}/drift", json={"dataset": dataset}).json()
+        assert drift["code"] == "no_drift_record" and "an earlier version" in drift["detail"]
+    assert client.get("/api/v1/names/price/drift").json()["code"] == "no_drift_record"
 
 
 @pytest.mark.parametrize("version", ["0.1.0"])

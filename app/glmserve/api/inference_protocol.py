@@ -15,6 +15,7 @@ from glmserve.api.routing import ServicesDep, json_response, spooled_response
 from glmserve.api.shortcut import is_quick, ready_model, short_body_bytes
 from glmserve.api.uploads import saved_body
 from glmserve.api.validation import validated
+from glmserve.drift.tally import RowTally
 from glmserve.errors import InvalidInput
 from glmserve.prediction.binary_tensors import fill_binary_inputs, take_binary_outputs
 from glmserve.prediction.tensors import (
@@ -63,10 +64,12 @@ async def infer(request: Request) -> Response:
         if is_whole and len(start) <= short:
             parsed = _parse(services, start, asked[-1])
             if is_quick(model, parsed.inputs[0].shape[0]):
-                pieces, headers = _answer(*asked, parsed)
+                pieces, headers, predicted = _answer(*asked, parsed)
+                services.predictions.count(model, predicted)
                 return Response(b"".join(pieces), 200, headers, _media_type(headers))
         async with saved_body(request, receive, start, is_whole) as body:
             answer = await services.heavy.run(_answer_large, *asked, body, loads=model.size)
+        services.predictions.count(model, answer.predicted)
         return spooled_response(answer, _media_type(answer.headers))
     except InvalidInput as error:
         # The protocol's status for bad input.
@@ -166,20 +169,22 @@ def _answer_large(
     services: Services, model: ReadyModel, name: str, json_length: str | None, body: SavedBody
 ) -> SpooledAnswer:
     asked = _parse(services, body.read(), json_length)
-    pieces, headers = _answer(services, model, name, json_length, asked)
+    pieces, headers, predicted = _answer(services, model, name, json_length, asked)
     answer = spooled(services.settings, *pieces)
-    answer.headers = headers
+    answer.headers, answer.predicted = headers, predicted
     return answer
 
 
 def _answer(
     services: Services, model: ReadyModel, name: str, json_length: str | None, asked: InferRequest
-) -> tuple[list[bytes], dict[str, str]]:
-    """The pieces of the body, and its headers."""
+) -> tuple[list[bytes], dict[str, str], RowTally | None]:
+    """The pieces of the body, its headers, and the rows to count."""
     parameters = asked.parameters or {}
-    known = {key: parameters[key] for key in ("threshold", "interval") if key in parameters}
+    known = {
+        key: parameters[key] for key in ("threshold", "interval", "trial") if key in parameters
+    }
     predictor = model.scorer.predictor
-    fields, warnings = services.predictions.as_fields(
+    fields, warnings, predicted = services.predictions.as_fields(
         model, tensor_rows(asked.inputs, predictor), validated(PredictOptions, known)
     )
     wanted = [output.name for output in asked.outputs or []]
@@ -197,4 +202,4 @@ def _answer(
     # tritonclient asks for binary outputs unbidden, and then gives labels as bytes and not as text.
     binary = [] if json_length is None else take_binary_outputs(outputs, asked)
     head = orjson.dumps(answer | {"outputs": outputs})
-    return [head, *binary], {_JSON_LENGTH: str(len(head))} if binary else {}
+    return [head, *binary], {_JSON_LENGTH: str(len(head))} if binary else {}, predicted

@@ -18,6 +18,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from glmserve.api.drift_metrics import drift_metrics
 from glmserve.api.problems import problems
 from glmserve.api.routing import ServicesDep
 from glmserve.errors import Unavailable
@@ -88,6 +89,7 @@ class _StoreCollector(Collector):
             models = self._services.models.page(0, 1).total
             yield GaugeMetricFamily("glmserve_models", "Stored models.", models)
             yield jobs
+            yield from drift_metrics(self._services.drifts)
         except Unavailable:
             reachable = False
         yield GaugeMetricFamily("glmserve_database_up", "Whether the database answers.", reachable)
@@ -108,5 +110,5 @@ async def readiness(services: ServicesDep) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def prometheus_metrics(request: Request) -> Response:
-    """Requests, jobs, models and the process, in Prometheus's text format."""
+    """Requests, jobs, models, drift and the process, in Prometheus's text format."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -104,12 +104,13 @@ async def predict(request: Request) -> Response:
                 answer = predictions.for_few_rows(model, rows, query.options)
                 return Response(answer, media_type="application/json")
             work = partial(predictions.for_rows, model, rows, query.options, format)
-            return _respond(work() if format == "csv" else await in_thread(work), format)
+            spooled = work() if format == "csv" else await in_thread(work)
+            return _respond(services, model, spooled, format)
     async with saved_body(request, receive, start, is_whole) as body:
         spooled = await services.heavy.run(
             _for_json, services, model, body, query.options, format, loads=model.size
         )
-    return _respond(spooled, format)
+    return _respond(services, model, spooled, format)
 
 
 @router.get("/models/{id}/effects", response_model=Effects, responses=problems(404, 413))
@@ -180,7 +181,8 @@ async def _for_file(
     work = services.predictions.for_file, model, file, query.reading, query.options, format
     count = file.rows_of_text(short_body_bytes(model))
     light = count is not None and is_quick(model, count, query.options.needs_contributions)
-    return _respond(await services.heavy.run(*work, light=light, loads=model.size), format)
+    spooled = await services.heavy.run(*work, light=light, loads=model.size)
+    return _respond(services, model, spooled, format)
 
 
 def _for_json(
@@ -194,7 +196,10 @@ def _for_json(
     return services.predictions.for_rows(model, rows, options, format)
 
 
-def _respond(spooled: SpooledAnswer, format: AnswerFormat) -> Response:
+def _respond(
+    services: Services, model: ReadyModel, spooled: SpooledAnswer, format: AnswerFormat
+) -> Response:
+    services.predictions.count(model, spooled.predicted)
     if format != "json" and spooled.warnings:
         spooled.headers[WARNINGS_HEADER] = _as_header(spooled.warnings)
     return spooled_response(spooled, MEDIA_TYPES[format])

@@ -23,6 +23,15 @@ def number_bands(column: Column, values: Floats) -> tuple[Ints, list[str]]:
     known = values[~gaps]
     if not len(known):
         return np.zeros(len(values), np.intp), [GAP_LABEL]
+    starts, is_exact = band_starts(known)
+    codes = np.add.reduce((values >= starts[1:, None]).view(np.int8), axis=0, dtype=np.int8)
+    codes[gaps] = len(starts)
+    labels = band_labels([spelled_value(start, column.type) for start in starts.tolist()], is_exact)
+    return codes.astype(np.intp), [*labels, GAP_LABEL]
+
+
+def band_starts(known: Floats) -> tuple[Floats, bool]:
+    """Of about ten equal bands, or else of one for each of a few values. And whether it is that."""
     some = np.sort(known[:: -(-len(known) // _EDGE_ROWS)])
     starts = np.unique(some)
     if len(starts) <= _MOST_VALUES:
@@ -33,16 +42,17 @@ def number_bands(column: Column, values: Floats) -> tuple[Ints, list[str]]:
         # A very common value, such as 0, gets its own band, so that it doesn't hide the others.
         above = (known[known > common] for common in starts[repeats > 1])
         starts = np.union1d(starts, [own.min() for own in above if len(own)])
-    codes = np.add.reduce((values >= starts[1:, None]).view(np.int8), axis=0, dtype=np.int8)
-    codes[gaps] = len(starts)
-    labels = [_spelled(start, column) for start in starts.tolist()]
-    if not is_exact:
-        labels = [*(f"{a} to under {b}" for a, b in pairwise(labels)), f"from {labels[-1]}"]
-    return codes.astype(np.intp), [*labels, GAP_LABEL]
+    return starts, is_exact
 
 
-def _spelled(value: float, column: Column) -> str:
-    if column.type != "date":
+def band_labels(starts: list[str], is_exact: bool) -> list[str]:
+    if is_exact:
+        return list(starts)
+    return [*(f"{a} to under {b}" for a, b in pairwise(starts)), f"from {starts[-1]}"]
+
+
+def spelled_value(value: float, type: str) -> str:
+    if type != "date":
         return f"{value:.10g}"
     return str(np.datetime64(round(value * SECONDS_A_DAY), "s")).removesuffix("T00:00:00")
 

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from glmserve.json_types import Answer, FamilyName, Label, Notice
 from glmserve.model.predictor import Predictor
+from glmserve.schemas.drift import Distributions
 from glmserve.schemas.fit import CvCurve, History, LambdaPath
 from glmserve.schemas.inference import Inferences
 from glmserve.schemas.registry import ModelIdentity
@@ -106,3 +107,4 @@ class TrainedModel(Answer):
     inference: Inferences | None
     """Null for a penalised or bounded fit."""
     evidence: Evidence
+    distributions: Distributions | None = None

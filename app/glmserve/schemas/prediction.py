@@ -28,6 +28,8 @@ class PredictOptions(Strict):
     """Add up to so many of the columns that move each row most, in order."""
     id_column: Annotated[str, Field(min_length=1)] | None = None
     """Copy this column of the request into the answer."""
+    trial: bool = False
+    """Leave these rows out of the counts by which a name's drift is judged."""
 
     @property
     def needs_contributions(self) -> bool:

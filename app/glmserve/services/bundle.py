@@ -10,6 +10,7 @@ from glmserve.heavy.work import HeavyWork
 from glmserve.logs import configure_logging
 from glmserve.services.access import Access, Sessions
 from glmserve.services.datasets import Datasets
+from glmserve.services.drift import Drifts
 from glmserve.services.jobs import Jobs
 from glmserve.services.models import Models
 from glmserve.services.predictions import Predictions
@@ -44,6 +45,7 @@ class Services:
         self.models = Models(self.store, self.datasets, settings)
         self.names = self.store.names
         self.predictions = Predictions(self.store, settings)
+        self.drifts = Drifts(self.store, self.datasets, self.predictions)
 
     def by_name(self) -> Shared:
         return {"services": self, **vars(self)}

@@ -8,10 +8,12 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from glmserve.drift.counting import RowCounter
 from glmserve.heavy.capacity import usable_memory
 from glmserve.ingest.records import RecordReader
 from glmserve.prediction.notices import TrainingRanges
 from glmserve.prediction.scorer import Scorer
+from glmserve.schemas.drift import Distributions
 from glmserve.settings import MIB, Limits, Settings
 from glmserve.store.documents import read_predictor
 from glmserve.store.models import ModelStore
@@ -27,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 class ReadyModel:
-    """Heavy work gets it as its document, and so needs no database."""
+    """Heavy work gets it as its documents, and so needs no database."""
 
     def __init__(
         self,
@@ -35,17 +37,21 @@ class ReadyModel:
         name: str | None,
         version: int | None,
         document: bytes,
+        distributions: bytes,
         limits: Limits,
         reads_totals: bool = False,
     ) -> None:
-        self._given = id, name, version, document, limits, reads_totals
+        self._given = id, name, version, document, distributions, limits, reads_totals
         self.id, self.name, self.version = id, name, version
         predictor = read_predictor(document)
         predictor = predictor.reading_totals() if reads_totals else predictor
         self.scorer = Scorer(predictor)
         self.ranges = TrainingRanges(predictor)
         self.reader = RecordReader(predictor.inputs, limits)
-        self.size = _BYTES_A_JSON_BYTE * len(document) + _BYTES_A_MODEL
+        self.counter: RowCounter | None = None
+        if distributions and not reads_totals:
+            self.counter = RowCounter(self.scorer, Distributions.model_validate_json(distributions))
+        self.size = _BYTES_A_JSON_BYTE * (len(document) + len(distributions)) + _BYTES_A_MODEL
         self.size *= 2 if predictor.by_total else 1
         self.used_at = time.monotonic()
         cells = (len(predictor.inputs) + 1) * len(predictor.outputs)
@@ -121,8 +127,9 @@ class ModelCache:
         with self._loading:
             if (model := self._by_id.get(summary.id)) is None:
                 document = self._models.document(summary.id, "predictor") or b""
+                distributions = self._models.document(summary.id, "distributions") or b""
                 identity = summary.id, summary.name, summary.version
-                model = ReadyModel(*identity, document, self._settings)
+                model = ReadyModel(*identity, document, distributions, self._settings)
             with self._changing:
                 self._make_room(model)
                 if revision != self._revision:  # That refresh passed over this model.

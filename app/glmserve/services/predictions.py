@@ -1,7 +1,7 @@
 """Predictions for JSON rows and for files, under every protocol."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -11,6 +11,8 @@ from typing import Any
 
 from anyio import to_thread
 
+from glmserve.drift.counting import RowCounter
+from glmserve.drift.tally import RowTally
 from glmserve.ingest.batches import carried, read_batches
 from glmserve.ingest.formats.base import no_rows
 from glmserve.ingest.reader import open_file
@@ -19,12 +21,14 @@ from glmserve.json_types import Notice
 from glmserve.model.cells import level_key
 from glmserve.prediction.answers import Answerer, Scored
 from glmserve.prediction.arrow_answer import write_arrow
+from glmserve.prediction.batch import Batch
 from glmserve.prediction.csv_answer import write_csv
 from glmserve.prediction.json_answer import json_answer, row_fields, write_json
 from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.prediction import AnswerFormat, Cell, PredictOptions
 from glmserve.services.model_cache import ModelCache, ReadyModel
 from glmserve.services.pulse import Pulse
+from glmserve.services.traffic import Traffic
 from glmserve.services.transit import SavedBody, SpooledAnswer, check_answer_size
 from glmserve.settings import Settings
 from glmserve.store.database import database_unavailable
@@ -35,6 +39,32 @@ Expect = Callable[[int], None]
 """Is told how many more rows are about to be answered."""
 
 
+class _CountingAnswerer(Answerer):
+    """Its rows count only once the whole request has succeeded."""
+
+    def __init__(
+        self, model: ReadyModel, options: PredictOptions, counter: RowCounter | None
+    ) -> None:
+        super().__init__(model.scorer, model.ranges, options)
+        self._counter, self._rows = counter, RowTally()
+
+    def answer(self, batch: Batch, ids: Sequence[Cell] | None = None) -> Scored:
+        scored = super().answer(batch, ids)
+        if self._counter:
+            # A file's batches share one buffer.
+            self._rows.add(
+                Batch(batch.values.copy(), batch.positions, texts=batch.texts), scored.eta
+            )
+            self._rows.keep_many(self._counter)
+        return scored
+
+    def predicted(self) -> RowTally | None:
+        if self._counter is None:
+            return None
+        self._rows.keep_few(self._counter)
+        return self._rows
+
+
 class Predictions:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -43,6 +73,7 @@ class Predictions:
         # SQLite is asked at each prediction, which takes microseconds.
         is_remote = not store.database.is_sqlite
         self.pulse = Pulse(store.database, self._cache.refresh) if is_remote else None
+        self.traffic = Traffic(store.traffic, settings)
 
     def model(self, reference: str) -> ReadyModel:
         return self._cache.get(reference)
@@ -70,20 +101,29 @@ class Predictions:
 
     def for_few_rows(self, model: ReadyModel, rows: list[Any], options: PredictOptions) -> bytes:
         """The JSON answer, from a single batch."""
-        model = _suited(model, options, lambda: _keys(rows))
+        counter, model = _counter(model, options), _suited(model, options, lambda: _keys(rows))
         answerer = Answerer(model.scorer, model.ranges, options)
-        return json_answer(answerer, _answer_rows(model, answerer, rows, 0), model.id)
+        batch, scored = _answer_rows(model, answerer, rows, 0)
+        answer = json_answer(answerer, scored, model.id)
+        if counter:
+            self.traffic.add(model.id, counter, batch, scored.eta)
+        return answer
+
+    def count(self, model: ReadyModel, predicted: RowTally | None) -> None:
+        """In the serving process, for an answer of any other method."""
+        if predicted and model.counter:
+            self.traffic.absorb(model.id, model.counter, predicted)
 
     def for_rows(
         self, model: ReadyModel, rows: list[Any], options: PredictOptions, format: AnswerFormat
     ) -> SpooledAnswer:
-        model = _suited(model, options, lambda: _keys(rows))
+        counter, model = _counter(model, options), _suited(model, options, lambda: _keys(rows))
 
         def answers(answerer: Answerer, expect: Expect) -> Generator[Scored]:
             expect(len(rows))
             yield from _in_turn(model, answerer, rows)
 
-        return self._spool(model, options, format, answers)
+        return self._spool(model, counter, options, format, answers)
 
     def for_file(
         self,
@@ -100,17 +140,18 @@ class Predictions:
                 with open_file(path, reading, self._settings, asked) as opened:
                     return list(opened.names)
 
-            model = _suited(model, options, columns)
-            return self._spool(model, options, format, partial(self._answer_file, path, reading))
+            counter, model = _counter(model, options), _suited(model, options, columns)
+            answers = partial(self._answer_file, path, reading)
+            return self._spool(model, counter, options, format, answers)
 
     def as_fields(
         self, model: ReadyModel, rows: Iterable[Any], options: PredictOptions
-    ) -> tuple[dict[str, list[Any]], list[Notice]]:
-        """The JSON answer's fields that have one entry a row, and its warnings."""
-        rows = iter(rows)
+    ) -> tuple[dict[str, list[Any]], list[Notice], RowTally | None]:
+        """The JSON answer's fields that have one entry a row, its warnings, and what to `count`."""
+        rows, counter = iter(rows), _counter(model, options)
         first = list(islice(rows, 1))
         model, rows = _suited(model, options, lambda: _keys(first)), chain(first, rows)
-        answerer = Answerer(model.scorer, model.ranges, options)
+        answerer = _CountingAnswerer(model, options, counter)
         fields: defaultdict[str, list[Any]] = defaultdict(list)
         size = 0
         for scored in _in_turn(model, answerer, rows):
@@ -119,16 +160,17 @@ class Predictions:
             if scored.chosen is not None:  # A long label is stored once, and written for each row.
                 size += sum(map(len, map(str, fields["predictions"][-len(scored.chosen) :])))
                 check_answer_size(size, self._settings)
-        return fields, answerer.tally.notices()
+        return fields, answerer.tally.notices(), answerer.predicted()
 
     def _spool(
         self,
         model: ReadyModel,
+        counter: RowCounter | None,
         options: PredictOptions,
         format: AnswerFormat,
         answers: Callable[[Answerer, Expect], Generator[Scored]],
     ) -> SpooledAnswer:
-        answerer = Answerer(model.scorer, model.ranges, options)
+        answerer = _CountingAnswerer(model, options, counter)
         spooled, row_bytes = (
             SpooledAnswer(self._settings),
             answerer.least_row_bytes(format != "json"),
@@ -147,7 +189,7 @@ class Predictions:
                 write_csv(answerer, within_limit(), spooled.new_file())
             else:
                 write_arrow(answerer, within_limit(), model.id, format, spooled.new_file())
-        spooled.warnings = answerer.tally.notices()
+        spooled.warnings, spooled.predicted = answerer.tally.notices(), answerer.predicted()
         return spooled
 
     def _answer_file(
@@ -173,6 +215,11 @@ class Predictions:
             done += table.n_rows
         if not done:
             raise no_rows()
+
+
+def _counter(model: ReadyModel, options: PredictOptions) -> RowCounter | None:
+    """Drift is followed by name, however a request refers to the model."""
+    return model.counter if model.name and not options.trial else None
 
 
 def _suited(
@@ -201,11 +248,13 @@ def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
 def _in_turn(model: ReadyModel, answerer: Answerer, rows: Iterable[Any]) -> Generator[Scored]:
     waiting, done, size = iter(rows), 0, answerer.batch_rows()
     while batch := list(islice(waiting, size)):
-        yield _answer_rows(model, answerer, batch, done)
+        yield _answer_rows(model, answerer, batch, done)[1]
         done += len(batch)
 
 
-def _answer_rows(model: ReadyModel, answerer: Answerer, rows: list[Any], start: int) -> Scored:
+def _answer_rows(
+    model: ReadyModel, answerer: Answerer, rows: list[Any], start: int
+) -> tuple[Batch, Scored]:
     batch, id_column = model.reader.read(rows, start), answerer.options.id_column
     ids = None if id_column is None else carried_cells(rows, id_column, start)
-    return answerer.answer(batch, ids)
+    return batch, answerer.answer(batch, ids)

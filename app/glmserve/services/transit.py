@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from glmserve.drift.tally import RowTally
 from glmserve.errors import TooLarge
 from glmserve.json_types import Notice
 from glmserve.scratch import memory_folder, scratch_folder
@@ -74,6 +75,8 @@ class SpooledAnswer:
         self.size = 0
         self.headers: dict[str, str] = {}
         self.warnings: list[Notice] = []
+        self.predicted: RowTally | None = None
+        """The rows that it answers, for the serving process to count."""
 
     @contextmanager
     def writing(self) -> Iterator["SpooledAnswer"]:

@@ -8,12 +8,12 @@ from glmserve.errors import Conflict, NotFound, Unavailable
 from glmserve.schemas.job import ACTIVE
 from glmserve.store.files import ORIGINAL, TABLE
 from glmserve.store.models import raise_revision
-from glmserve.store.schema import datasets, documents, jobs, models, names, promotions
+from glmserve.store.schema import datasets, documents, jobs, models, names, promotions, traffic
 from glmserve.store.store import Store
 from glmserve.wording import quoted
 
 _ROWS_AT_ONCE = 50
-_CONTENT = (datasets, jobs, models, documents, names, promotions)
+_CONTENT = (datasets, jobs, models, documents, names, promotions, traffic)
 
 
 def copy_store(source: Store, target: Store) -> list[str]:

@@ -12,7 +12,15 @@ from glmserve.schemas.model import TrainedModel
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelOutline
 
 DocumentKind: TypeAlias = Literal[
-    "facts", "predictor", "sketch", "history", "path", "cv", "inference", "evidence"
+    "facts",
+    "predictor",
+    "sketch",
+    "history",
+    "path",
+    "cv",
+    "inference",
+    "evidence",
+    "distributions",
 ]
 
 

@@ -106,6 +106,16 @@ promotions = sa.Table(
     ),
 )
 
+# What each named model has predicted on each day, as counts in bins and sums. It holds no row.
+traffic = sa.Table(
+    "traffic",
+    metadata,
+    sa.Column("model_id", sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("day", sa.Date, primary_key=True, index=True),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("totals", sa.LargeBinary, nullable=False),
+)
+
 # One row, raised whenever a model's id or name may come to mean something else.
 revision = sa.Table("revision", metadata, sa.Column("value", sa.BigInteger, nullable=False))
 

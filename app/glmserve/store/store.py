@@ -15,6 +15,7 @@ from glmserve.store.names import NameStore
 from glmserve.store.queue import JobQueue
 from glmserve.store.sessions import SessionStore
 from glmserve.store.signals import JobSignals
+from glmserve.store.traffic import TrafficStore
 
 
 class Store:
@@ -44,6 +45,7 @@ class Store:
         self.datasets = DatasetStore(self.database, self.files)
         self.models = ModelStore(self.database)
         self.names = NameStore(self.database)
+        self.traffic = TrafficStore(self.database)
         self.jobs = JobStore(self.database, self.queue, self.signals)
         self.attempts = AttemptStore(self.database, self.signals)
         self.sessions = SessionStore(self.database)

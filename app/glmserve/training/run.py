@@ -18,6 +18,7 @@ from glmserve.training.additive.run import fit_additive
 from glmserve.training.assessment import assess, assess_refit
 from glmserve.training.class_priors import with_served_intercepts
 from glmserve.training.classical.run import fit_classical
+from glmserve.training.distributions import distributions_of
 from glmserve.training.doubts.advice import advice_warnings
 from glmserve.training.doubts.influence import influence_warnings
 from glmserve.training.doubts.leaks import leak_warnings
@@ -94,5 +95,6 @@ def train(
             cv=fit.cv,
             inference=with_served_intercepts(plan, fit.inference, assessment.predictor),
             evidence=assessment.evidence,
+            distributions=distributions_of(plan.refit or plan, fit, assessment.predictor),
         )
     return model, fit.finished_at - started

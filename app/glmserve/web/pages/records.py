@@ -23,6 +23,7 @@ from glmserve.web.charts import dataset_catalogue
 from glmserve.web.charts.chart import REGULAR
 from glmserve.web.charts.model_catalogue import evaluation_charts
 from glmserve.web.charts.training import live_loss
+from glmserve.web.drift_view import drift_view
 from glmserve.web.form_fields import field_groups, short_spec, values_by_path
 from glmserve.web.model_view import model_sections, relativity_section
 from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_page, svg_response
@@ -245,4 +246,5 @@ def name_list(request: Request, services: ServicesDep, start: PageStart) -> Resp
 @router.get("/names/{name}")
 def version_list(request: Request, services: ServicesDep, start: PageStart, name: str) -> Response:
     versions = services.models.page(start, _PAGE_SIZE, name=name)
-    return render_page(request, "name.html", named=services.names.get(name), page=versions)
+    named, drift = services.names.get(name), drift_view(services, name)
+    return render_page(request, "name.html", named=named, page=versions, drift=drift)

@@ -93,7 +93,7 @@ onSubmit("#predict", async () => {
   const { path, body } = request();
   const result = document.getElementById("prediction");
   result.replaceChildren();
-  result.replaceChildren(...describe(await call("POST", path, body)));
+  result.replaceChildren(...describe(await call("POST", `${path}&trial=true`, body)));
 });
 on("input", "#predict", showCommand);
 if (form) showCommand();

@@ -1,0 +1,130 @@
+"""From rows to totals: one vector of counts and sums, which adds up over batches and processes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from glmserve.arrays import Floats, Ints
+from glmserve.drift.partitions import (
+    LevelPartition,
+    NumberPartition,
+    Partition,
+    TextPartition,
+    positions_among,
+)
+from glmserve.prediction.batch import Batch
+from glmserve.prediction.scorer import Scorer
+from glmserve.schemas.drift import Distribution, Distributions
+
+# However many of these are added, the sum is finite.
+_LARGEST = 1e280
+_CONTRIBUTIONS_AT_ONCE = 2**17
+
+
+class Parts(NamedTuple):
+    """Views of a vector of totals, whose first entry is the number of rows."""
+
+    rows: int
+    bins: Floats
+    """The counts of each column in turn, and then of the prediction."""
+    predictions: Floats
+    """(outputs,) sums."""
+    contributions: Floats
+    """(outputs, columns) sums."""
+
+    @classmethod
+    def of(cls, totals: Floats, record: Distributions) -> "Parts":
+        outputs, columns = len(record.mean_predictions), len(record.columns)
+        sums = len(totals) - outputs * (columns + 1)
+        contributions = totals[sums + outputs :].reshape(outputs, columns)
+        return cls(int(totals[0]), totals[1:sums], totals[sums : sums + outputs], contributions)
+
+
+def bounded(values: Floats) -> Floats:
+    return np.fmax(np.fmin(values, _LARGEST), -_LARGEST)
+
+
+def number_codes(scorer: Scorer) -> dict[str, Floats]:
+    return {name: np.array(keys, float) for name, keys in scorer.predictor.number_codes().items()}
+
+
+def contributions_of(scorer: Scorer, batch: Batch, rows: Ints, lines: Ints) -> Iterator[Floats]:
+    """(outputs, lines, some of the rows), in bounded memory."""
+    widest = max(len(scorer.base) * len(batch.values), scorer.term_count, 1)
+    size = max(_CONTRIBUTIONS_AT_ONCE // widest, 1)
+    for start in range(0, len(rows), size):
+        some = rows[start : start + size]
+        texts = {line: [words[row] for row in some] for line, words in batch.texts.items()}
+        part = Batch(batch.values.take(some, axis=1), some, texts=texts)
+        yield bounded(scorer.contributions(part)[:, lines])
+
+
+def predicted(scorer: Scorer, eta: Floats) -> tuple[Floats, Floats]:
+    """(outputs, rows) of means. And what is binned: the mean, or which of many classes it is."""
+    predictor = scorer.predictor
+    means = bounded(predictor.response(eta))
+    if predictor.has_output_per_class:
+        return means, predictor.chosen_class(means).astype(float)
+    return means, means[0]
+
+
+class RowCounter:
+    """Holds no state between calls, so threads can share it."""
+
+    @np.errstate(over="ignore")
+    def __init__(self, scorer: Scorer, record: Distributions) -> None:
+        self.scorer, self.record = scorer, record
+        self.lines = np.array([scorer.layout.line[one.name] for one in record.columns], np.intp)
+        self._codes = number_codes(scorer)
+        self.partitions = [self._partition(one) for one in record.columns]
+        classes = [str(label) for label in scorer.predictor.classes or []]
+        self.prediction_partition = (
+            LevelPartition(record.prediction, classes)
+            if record.prediction.kind == "levels"
+            else NumberPartition(record.prediction)
+        )
+        self._binned = list(zip(record.columns, self.lines.tolist(), self.partitions, strict=True))
+
+    def _partition(self, distribution: Distribution) -> Partition:
+        if distribution.kind == "text":
+            return TextPartition(distribution)
+        if distribution.kind != "levels":
+            return NumberPartition(distribution)
+        if (codes := self._codes.get(distribution.name)) is not None:
+            return LevelPartition(distribution, codes.tolist())
+        line = self.scorer.layout.line[distribution.name]
+        return LevelPartition(distribution, self.scorer.predictor.inputs[line].levels)
+
+    def column_counts(self, batch: Batch) -> Iterator[Ints]:
+        for distribution, line, partition in self._binned:
+            values = batch.values[line]
+            if isinstance(partition, TextPartition):
+                yield partition.count(values, batch.texts[line])
+                continue
+            if distribution.kind == "levels" and distribution.name in self._codes:
+                values = positions_among(self._codes[distribution.name], values)
+            yield partition.count(values)
+
+    def totals(self, batch: Batch, eta: Floats, explained: Ints | None = None) -> Floats:
+        """Contributions cost the most, so those of the `explained` rows may stand for all."""
+        rows = eta.shape[1]
+        explained = np.arange(rows) if explained is None else explained
+        means, binned = predicted(self.scorer, eta)
+        parts = contributions_of(self.scorer, batch, explained, self.lines)
+        contributions = sum(part.sum(axis=2) for part in parts) * (rows / len(explained))
+        counts = *self.column_counts(batch), self.prediction_partition.count(binned)
+        return np.concatenate([[rows], *counts, means.sum(axis=1), np.ravel(contributions)])
+
+
+@np.errstate(over="ignore", divide="ignore", invalid="ignore")
+def coarsened(totals: Floats, record: Distributions, random: np.random.Generator) -> Floats:
+    """For storage. The exact contributions of a single row would give its values away.
+
+    Each sum goes up or down to a whole step at random, so that their total has no bias.
+    """
+    totals = totals.copy()
+    sums, steps = Parts.of(totals, record).contributions, np.array(record.steps)
+    rounded = np.floor(sums / steps + random.random(sums.shape)) * steps
+    np.copyto(sums, rounded, where=np.isfinite(rounded))
+    return totals
