@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from glmserve.web import downloads
 from glmserve.web.gallery import Gallery
-from glmserve.web.pages import comparison, records, sign_in
+from glmserve.web.pages import comparison, model, records, sign_in
 
 
 def add_site(app: FastAPI) -> None:
@@ -25,7 +25,7 @@ def add_site(app: FastAPI) -> None:
 
     app.include_router(downloads.router)
     pages = APIRouter(include_in_schema=False, lifespan=lifespan)
-    for module in (records, comparison, sign_in):
+    for module in (records, model, comparison, sign_in):
         pages.include_router(module.router)
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
