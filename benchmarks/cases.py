@@ -77,6 +77,9 @@ def families(data: Path) -> list[Case]:
         _case("Poisson lasso", 300, 5_000, GLMNET, "poisson", strength=0.7),
         _case("four-class lasso", 10_000, 30, GLMNET, "multinomial"),
         _case("four-class lasso", 300, 3_000, GLMNET, "multinomial"),
+        _case("Cox lasso", 50_000, 50, GLMNET, "cox", strength=1),
+        _case("Cox lasso", 1_000, 20, GLMNET, "cox", strength=1),
+        _case("Cox lasso", 300, 5_000, GLMNET, "cox", strength=1),
     ]
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from glmserve.arrays import Floats, Ints
 from glmserve.ingest.builtins import load_built_in
 from glmserve.ingest.reader import read_table
+from glmserve.model.risk_sets import RiskSets, events_of, follow_up
 from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.spec import Spec
 from glmserve.settings import Limits
@@ -45,6 +46,7 @@ class Problem:
 
     def elastic_net_spec(self, **options: Any) -> Spec:
         given = {"target": self.target, "family": self.family, "split": {"test_size": 0}}
+        given |= {"event_column": "event"} if self.family == "cox" else {}
         return Spec.model_validate(
             {"dataset": "benchmark", "penalty": {"kind": "elastic_net"}, **given, **options}
         )
@@ -88,6 +90,8 @@ class Problem:
         """glmnet's grid: from the lambda that selects nothing to 1e-4 of it, 1e-2 when wide."""
         n, p = self.matrix.shape
         y = self.y[:, None] == np.unique(self.y) if self.family == "multinomial" else self.y
+        if self.family == "cox":
+            y = RiskSets.of(y, None).at(np.zeros(n)).slopes()
         largest = np.abs(self.matrix.T @ (y - y.mean(axis=0))).max() / n / max(self.l1_ratio, 1e-3)
         return np.geomspace(largest, largest * (1e-2 if n < p else 1e-4), N_LAMBDAS)
 
@@ -119,6 +123,9 @@ def synthetic(
     eta = np.array([np.roll(weights, k * p // n_outputs) for k in range(n_outputs)]) @ x
     y = _draw_target(intercept + strength * eta / eta.std(), family, random)
     columns = [Column(f"x{j}", "number", x[j]) for j in range(p)]
+    if family == "cox":
+        columns.append(Column("event", "number", 1.0 * events_of(y)))
+        y = np.abs(y)
     return Problem(Table([*columns, Column("y", "number", y)]), family, l1_ratio)
 
 
@@ -159,6 +166,10 @@ def _draw_target(eta: Floats, family: str, random: np.random.Generator) -> Float
         return _unit_spread(eta[0] + random.standard_normal(eta.shape[1]))
     if family == "binomial":
         return (eta[0] > random.logistic(size=eta.shape[1])).astype(float)
+    if family == "cox":
+        ends, stops = random.exponential(np.exp(-eta[0])), random.exponential(3, eta.shape[1])
+        # In days, so that events tie.
+        return follow_up(np.ceil(365 * np.minimum(ends, stops)), ends <= stops)
     if family == "poisson":
         return random.poisson(np.exp(eta[0])).astype(float)
     return (eta + random.gumbel(size=eta.shape)).argmax(axis=0).astype(float)

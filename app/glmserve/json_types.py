@@ -15,6 +15,7 @@ FamilyName: TypeAlias = Literal[
     "gamma",
     "tweedie",
     "quantile",
+    "cox",
 ]
 TransformName: TypeAlias = Literal["sqrt", "log", "log1p"]
 DatePart: TypeAlias = Literal[

@@ -56,7 +56,7 @@ def untuned(options: Options) -> Iterator[Row]:
 
 
 def families(options: Options) -> Iterator[Row]:
-    """Poisson and multinomial"""
+    """Poisson, multinomial and Cox"""
     return _rows(cases.families(options.data), options)
 
 
@@ -105,7 +105,7 @@ def _measure(case: Case, options: Options, row: Row) -> None:
         _check_peers(row, curve, runs)
         if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
             row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
-    if options.reference:
+    if options.reference and problem.family != "cox":
         gaps = np.abs(curve[POSITIONS] / reference_curve(problem) - 1)
         row.check("reference", gaps.max(), REFERENCE_LIMIT)
 

@@ -59,7 +59,7 @@ def test_passes_are_products_with_the_design(rows):
 
 
 @pytest.mark.parametrize("lower", [None, 0.0, 0.1])
-@pytest.mark.parametrize("name", [*FAMILIES, "sqrt"])
+@pytest.mark.parametrize("name", [*(n for n in FAMILIES if not FAMILIES[n].has_risk_sets), "sqrt"])
 def test_newton_reaches_the_optimum(name, lower):
     (basis, dense), random = random_basis(250, 2, lower), np.random.default_rng(2)
     y = draw_target("poisson" if name == "sqrt" else name, dense[5] / 2 - dense[9], random)

@@ -14,7 +14,7 @@ def test_every_name_in_a_spec_has_its_class():
     assert tuple(FAMILIES) == get_args(FamilyName)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [n for n in FAMILIES if not FAMILIES[n].has_risk_sets])
 def test_slope_and_curvature_match_finite_differences(name):
     family, random, step = FAMILIES[name], np.random.default_rng(0), 1e-5
     y = draw_target(name, random.normal(size=50), random)

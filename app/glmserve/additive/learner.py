@@ -100,7 +100,7 @@ class Learner:
         slopes, curvature = self._slopes_and_curvature()
         noise = self._pearson(slopes, curvature, 0)
         self.least_dispersion = max(1e-12 * noise, response.least_dispersion)
-        self.dispersion = 1.0 if response.family.is_classifier else noise / 2
+        self.dispersion = 1.0 if response.has_fixed_dispersion else noise / 2
         self.dispersion = max(self.dispersion, self.least_dispersion)
         self.information = float(curvature.sum()) / response.outputs
         spread = noise * response.weights.sum() / self.information
@@ -152,7 +152,7 @@ class Learner:
 
     def _refine(self, rounds: int) -> None:
         """Take turns at the weights and their variances."""
-        is_classifier = self.response.family.is_classifier
+        is_fixed = self.response.has_fixed_dispersion
         for _ in range(rounds):
             variances, freedom = self._solve(), np.maximum(self.solver.freedom, 1e-100)
             # What the data alone say of each weight, once its own prior is divided out.
@@ -160,14 +160,14 @@ class Learner:
             precisions = freedom / np.maximum(1 - freedom, 1e-12) / variances
             # A weight that its bound holds at 0 says nothing of how large the free ones are.
             precisions[self.solver.weights == 0] = 0
-            if not is_classifier:
+            if not is_fixed:
                 slopes, curvature = self._slopes_and_curvature(self.given)
                 found = self._pearson(slopes, curvature, float(freedom.sum()))
                 self.dispersion = max(found, self.least_dispersion)
                 precisions /= self.dispersion
                 if not self.given.has_copies:
                     self._discount_outliers(slopes[0], curvature[0])
-            is_log_odds = is_classifier or self.response.family.has_totals
+            is_log_odds = is_fixed or self.response.family.has_totals
             largest = _LARGEST_LOG_ODDS_VARIANCE if is_log_odds else np.inf
             self.prior.learn(precisions, estimates, self.dispersion / self.information, largest)
 

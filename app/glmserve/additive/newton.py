@@ -31,6 +31,11 @@ class Response:
         """Of independent observations."""
         return float(self.weights.sum()) if self.has_copies else len(self.y)
 
+    @property
+    def has_fixed_dispersion(self) -> bool:
+        """As where all that a row can show is whether something happened."""
+        return self.family.is_classifier or self.family.has_risk_sets
+
     def on_rows(self, rows: Ints) -> Self:
         return replace(self, y=self.y[rows], weights=self.weights[rows], offset=self.offset[rows])
 

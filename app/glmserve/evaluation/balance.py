@@ -6,11 +6,13 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample, defined
+from glmserve.evaluation.survival import expected_events
 from glmserve.features.bands import number_bands
 from glmserve.features.rows import GAP_LABEL
 from glmserve.metrics.curves import rank
 from glmserve.metrics.lift import deciles, exposure_ranks, gini
 from glmserve.model.families import FAMILIES
+from glmserve.model.risk_sets import events_of
 from glmserve.schemas.report import Balance, Band, ColumnBalance
 from glmserve.table import GAP_CODE, Column, Table
 
@@ -33,6 +35,8 @@ def balance_of(sample: Sample, table: Table, rows: Ints, ranked: Sequence[str]) 
     amounts = np.array([own, y, means]) * weights
     # Rows with one rate must tie, though dividing by their exposures leaves them a digit apart.
     ranks = exposure_ranks((means / own).astype(np.float32) if name else means, amounts[0])
+    if predictor.survival:
+        amounts[1:] = np.array([events_of(y), expected_events(sample)[order]]) * weights
     ks = np.nan
     if predictor.classes:
         found = rank(y == 1, means, weights)
@@ -50,7 +54,7 @@ def balance_of(sample: Sample, table: Table, rows: Ints, ranked: Sequence[str]) 
     ]
     return Balance(
         total=_bands(np.zeros(len(rows), np.intp), ["all"], amounts)[0],
-        gini=defined(gini(amounts[1], ranks, amounts[0])),
+        gini=None if predictor.survival else defined(gini(amounts[1], ranks, amounts[0])),
         ks=defined(ks),
         deciles=_bands(deciles(ranks), [str(place + 1) for place in range(10)], amounts),
         columns=columns,

@@ -4,12 +4,23 @@ import numpy as np
 
 from glmserve.arrays import Floats
 from glmserve.evaluation.classification import Classified
-from glmserve.evaluation.regression import regression_report
+from glmserve.evaluation.regression import regression_report, regression_scores
 from glmserve.evaluation.sample import Sample
+from glmserve.evaluation.survival import survival_report, survival_scores
 from glmserve.evaluation.threshold import tally
 from glmserve.json_types import Notice
 from glmserve.metrics.bootstrap import effective_rows
-from glmserve.schemas.report import Evidence, ReportSource
+from glmserve.schemas.report import Evidence, ReportSource, Scores
+
+
+def scores_of(sample: Sample, baseline: Sample) -> Scores:
+    if sample.predictor.classes is not None:
+        return Classified(sample).scores()
+    return (
+        survival_scores(sample)
+        if sample.predictor.survival
+        else regression_scores(sample, baseline)
+    )
 
 
 def gather_evidence(
@@ -22,7 +33,8 @@ def gather_evidence(
     plain = sample.with_baseline(baseline, offset)
     size = effective_rows(sample.copies, len(sample.y))
     if sample.predictor.classes is None:
-        report = regression_report(sample, plain, source)
+        report_of = survival_report if sample.predictor.survival else regression_report
+        report = report_of(sample, plain, source)
         return Evidence(report=report, baseline_intercepts=baseline, effective_rows=size)
     model, guess = Classified(sample), Classified(plain)
     report = model.report(guess, source, size)

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from glmserve.arrays import Floats, Ints
+from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.evaluation.balance import balance_of
 from glmserve.evaluation.classification import check_threshold
 from glmserve.evaluation.evidence import gather_evidence
 from glmserve.evaluation.sample import Sample
-from glmserve.json_types import Notice
+from glmserve.json_types import Label, Notice
 from glmserve.model.cells import CellReader, level_key
 from glmserve.model.families import family_of
 from glmserve.model.inputs import Input
 from glmserve.model.labels import distinct_labels, has_target
 from glmserve.model.predictor import Predictor
+from glmserve.model.risk_sets import follow_up
 from glmserve.model.row_roles import exposure_weights, row_offsets, row_weights
+from glmserve.model.survival import Survival
 from glmserve.prediction.notices import NoticeTally, TrainingRanges
 from glmserve.prediction.scorer import Scorer
 from glmserve.refusals import refuse_values
@@ -42,6 +44,12 @@ def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Ta
         format=predictor.target_format,
         levels=[str(label) for label in predictor.classes or []],
     )
+    if own := predictor.survival:
+        marks, levels = own.event_column, list(map(str, (own.event_value, *own.censored_values)))
+        if not _has_column(table, marks):
+            detail = f"The dataset has no column {quoted(marks)}, which says how each time ended."
+            raise InvalidInput("missing_column", detail)
+        wanted[marks] = Input(name=marks, type="category", format=own.event_format, levels=levels)
     if (name := _weight_column(predictor, evidence)) and _has_column(table, name):
         wanted[name] = Input(name=name, type="number")
     return list(wanted.values())
@@ -69,6 +77,8 @@ def evaluate(
         )
     if predictor.classes is None:
         y = _quantities(predictor, target, rows)
+        if own := predictor.survival:
+            y = follow_up(y, _events(own, table[own.event_column], rows))
     else:
         rows, y = _classes(predictor, target, rows, warnings)
 
@@ -139,20 +149,40 @@ def _quantities(predictor: Predictor, target: Column, rows: Ints) -> Floats:
     return y
 
 
+def _events(survival: Survival, column: Column, rows: Ints) -> Bools:
+    """A value that training never saw is refused: taking it for censored could be wrong."""
+    known = [survival.event_value, *survival.censored_values]
+    need = "Every row needs to say how its time ended"
+    refuse_values(column, rows, ~has_target(column)[rows], need, _FIX)
+    positions, strange = _positions(known, column, rows)
+    if strange:
+        raise InvalidInput(
+            "invalid_values",
+            f"{quoted(column.name)} has {listed(strange)}, but the model was trained with "
+            f"{listed(known)}, of which the first marks the event. {_FIX}",
+        )
+    return np.asarray(positions == 0)
+
+
+def _positions(known: list[Label], column: Column, rows: Ints) -> tuple[Ints, list[Label]]:
+    """Each row's place among the known labels, or -1; and the labels that have none."""
+    labels, stored = distinct_labels(column, rows)
+    reader = CellReader("category", [str(label) for label in known])
+    places = np.array([reader.read(label) for label in labels], dtype=np.intp)
+    strange = [labels[place] for place in np.flatnonzero(places < 0)]
+    return places[np.searchsorted(stored, column.values[rows])], strange
+
+
 def _classes(
     predictor: Predictor, target: Column, rows: Ints, warnings: list[Notice]
 ) -> tuple[Ints, Floats]:
     """The rows whose class the model knows, and their classes coded as in training."""
     classes = predictor.classes or []
-    labels, stored = distinct_labels(target, rows)
-    reader = CellReader("category", [str(label) for label in classes])
-    positions = np.array([reader.read(label) for label in labels], dtype=np.intp)
-    y = positions[np.searchsorted(stored, target.values[rows])]
+    y, strange = _positions(classes, target, rows)
     if unknown := int((y < 0).sum()):
-        strange = listed([labels[place] for place in np.flatnonzero(positions < 0)])
         cause = (
             f"{quoted(target.name)} has a class that the model doesn't know in "
-            f"{counted(unknown, 'row')}: {strange}."
+            f"{counted(unknown, 'row')}: {listed(strange)}."
         )
         if unknown > MAX_UNKNOWN_SHARE * len(rows):
             fix = f"The model's classes are {listed(classes)}. {_FIX}"

@@ -40,7 +40,7 @@ class Sample:
     def deviance(self) -> Floats:
         """Of each row, in the target's own units."""
         eta = self.response() if self._family().is_quadratic else self.eta
-        deviance = self._family().scored_deviance(self.y, eta)
+        deviance = self._family().scored_deviance(self.y, eta, self.weights)
         if (own := self.exposure_weights) is not None:
             deviance *= own / np.average(own, weights=self.weights)
         return deviance

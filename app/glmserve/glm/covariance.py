@@ -17,7 +17,7 @@ def inverse_information_root(
     """
     family, outputs = objective.family, objective.outputs
     base = objective.to_base(weights[None], objective.all_folds)[0]
-    if from_rows and outputs == 1:
+    if from_rows and outputs == 1 and not family.has_risk_sets:
         triangle = objective.triangle(used, base)[: len(used), : len(used)]
     else:
         coordinates = (np.arange(outputs)[:, None] * objective.n_features + used).ravel()

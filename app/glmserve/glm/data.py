@@ -136,6 +136,12 @@ class TrainingData:
         return float(self.mean(self.family.deviance, None))
 
     @cached_property
+    def null_information(self) -> float:
+        """A row's, on average over the rows and outputs."""
+        traces = self.mean(lambda y, eta: np.trace(self.family.information(y, eta)), None)
+        return float(traces / self.outputs)
+
+    @cached_property
     def slope_size(self) -> float:
         """The scale of a gradient: the root mean square slope of the null model."""
         return float(np.sqrt(self.null_products[..., -1].sum() / self.segment_weights.sum())) or 1.0
@@ -184,6 +190,14 @@ class TrainingData:
             if (own.diagonal() <= 0.99 * total.diagonal())[:inexact].all():
                 return total - own
         return reduce(np.add, chosen)
+
+    def slopes(self, eta: Floats, shares: Floats) -> Floats:
+        """Of all rows, in each model: not yet weighed. May overwrite `eta`."""
+        return self.family.slope(self.y, eta)
+
+    def row_curvature(self, eta: Floats, shares: Floats) -> tuple[Floats, Floats | None]:
+        """The `by_row` and `coupling` of a `Curvature`, for all rows in each model."""
+        return self.weigh(self.family.curvature(self.y, eta), shares), None
 
     def gradient(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Of half the mean deviance, shaped as `base` is; and the held-out slopes' sums."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import rows as kernels
@@ -162,6 +163,21 @@ class Design:
         row_of_entry = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         block[self.indicators[starts[0] : starts[-1]], row_of_entry] = 1
         return block
+
+    def gathered(self, rows: Ints) -> Floats:
+        """All columns of a few rows from anywhere: (width, rows)."""
+        dense = self.dense.take(rows, axis=1)
+        if len(dense) == self.width:
+            return dense
+        block: Floats = self.sparse_indicators[rows].T.toarray()
+        block[: len(dense)] = dense
+        return block
+
+    @cached_property
+    def sparse_indicators(self) -> csr_array:
+        """(rows, width)"""
+        entries = np.ones(len(self.indicators)), self.indicators, self.starts
+        return csr_array(entries, shape=(self.n_rows, self.width))
 
     def made_dense(self) -> "Design":
         """For a design with few rows."""

@@ -50,9 +50,7 @@ def automatic_grid(
     if not penalised.any():
         return Grid.given([0.0])
     factor = objective.factor[penalised]
-    information = objective.family.information
-    by_row = objective.data.mean(lambda y, eta: np.trace(information(y, eta)), None)
-    curvatures = by_row / objective.outputs * objective.spread[-1, penalised] ** 2 / factor
+    curvatures = objective.data.null_information * objective.spread[-1, penalised] ** 2 / factor
     depth = 1e-2 if objective.outputs * len(factor) > objective.n_rows else 1e-4
 
     # The top lies where the first of the two terms takes hold.

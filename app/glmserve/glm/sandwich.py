@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.data import TrainingData
 
 _VALUES_AT_ONCE = 2**17
-_LEAST_KEPT = 1e-4
+LEAST_KEPT = 1e-4
 # A term has no estimate if over this share of it rests on units whose leverage is this near to 1.
 _MOST_LOST = 0.01
 _FEW_UNITS, _MOST_PAIRED_VALUES = 200, 2**22
@@ -59,8 +58,7 @@ class Sandwich:
         design = data.design
         self._data, self._root, self._terms = data, root, terms
         self._pulls = np.tensordot(terms.T, root, 1)
-        entries = np.ones(len(design.indicators)), design.indicators, design.starts
-        self._indicators = csr_array(entries, shape=(design.n_rows, design.width))
+        self._indicators = design.sparse_indicators
         eta, family = data.eta(base, design.all_rows), data.family
         self._shares = family.link.mean(eta) if data.outputs > 1 else None
         information = family.information(data.y, eta)[0] if self._shares is None else self._shares
@@ -87,7 +85,7 @@ class Sandwich:
                 leverage = np.einsum("urt,urt->ut", pulls, overlap @ pulls) / (own + _TINY)
             copies = np.ones((1, 1)) if units.copies is None else units.copies[rows]
             kept = copies - leverage
-            inflation = 1 / np.maximum(kept, _LEAST_KEPT)
+            inflation = 1 / np.maximum(kept, LEAST_KEPT)
             parts = np.square(np.einsum("ur,urt->ut", residuals, pulls)) * inflation
             variance += parts.sum(axis=0)
             seen += np.einsum("ut,ut,ut->t", parts, parts, 1 / copies)

@@ -52,6 +52,8 @@ def _statistic(predictor: Predictor) -> str:
         return "the class"
     if predictor.total_column:
         return "the share"
+    if own := predictor.survival:
+        return f"the hazard of {quoted(own.event_column)} {quoted(own.event_value)} at the time"
     return f"the {predictor.quantile:g} quantile" if predictor.quantile else "the mean"
 
 

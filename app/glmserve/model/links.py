@@ -43,6 +43,10 @@ class Log(Link):
         return [apply("exp", eta) for eta in etas]
 
 
+class LogHazard(Log):
+    scale, ratio = "log of the hazard", "hazard ratio"
+
+
 class Logit(Link):
     name, scale, ratio = "logit", "log odds of {outcome}", "odds ratio"
 
@@ -71,6 +75,7 @@ class Softmax(Link):
 
 
 IDENTITY, LOG, LOGIT, SOFTMAX = Identity(), Log(), Logit(), Softmax()
+LOG_HAZARD = LogHazard()
 
 # exp() of this still leaves room to square and to sum.
 LARGEST_LOG = 300.0

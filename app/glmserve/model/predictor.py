@@ -15,6 +15,7 @@ from glmserve.json_types import FamilyName, Label, Strict, TransformName, ValueF
 from glmserve.model.expression import Expr, where
 from glmserve.model.families import FAMILIES
 from glmserve.model.inputs import Input
+from glmserve.model.survival import Survival
 from glmserve.model.terms import Term
 from glmserve.model.transforms import TRANSFORMS
 
@@ -118,6 +119,7 @@ class Predictor(Strict):
     """A regression's predictions are kept between these, and its intervals above the first."""
     residuals: ResidualQuantiles | None = None
     by_total: ResidualsByTotal | None = Field(None, exclude_if=lambda value: value is None)
+    survival: Survival | None = Field(None, exclude_if=lambda value: value is None)
 
     @property
     def has_output_per_class(self) -> bool:

@@ -15,6 +15,7 @@ def column_titles(answerer: Answerer) -> list[str]:
     names = ["prediction", *(f"probability_{label}" for label in predictor.classes or [])]
     if options.interval is not None:
         names += ["lower", "upper"]
+    names += [f"survival_{time!r}".removesuffix(".0") for time in options.times]
     inputs = answerer.scorer.layout.line
     reasons = [f"reason_{place + 1}" for place in range(min(options.reasons or 0, len(inputs)))]
     names += [f"{reason}_contribution" for reason in reasons]
@@ -31,6 +32,8 @@ def column_titles(answerer: Answerer) -> list[str]:
 
 def number_columns(answerer: Answerer, scored: Scored) -> Floats:
     columns = [scored.mean, *(scored.bounds or ())]
+    if scored.survival is not None:
+        columns.append(scored.survival)
     if scored.reasons is not None:
         columns.append(scored.reasons.sizes.T)
     if scored.contributions is not None:

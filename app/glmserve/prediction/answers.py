@@ -7,6 +7,7 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import InvalidInput
+from glmserve.model.predictor import Predictor
 from glmserve.prediction.batch import Batch
 from glmserve.prediction.intervals import Intervals, check_level
 from glmserve.prediction.notices import NoticeTally, TrainingRanges
@@ -31,12 +32,29 @@ class Scored:
     chosen: Ints | None = None
     """Each row's position in the classes."""
     bounds: tuple[Floats, Floats] | None = None
+    survival: Floats | None = None
+    """(rows, times)"""
     contributions: Floats | None = None
     """(outputs, inputs, rows)"""
     words: list[WordsFound] | None = None
     """With the contributions, if the model reads a text."""
     reasons: Reasons | None = None
     ids: Sequence[Cell] | None = None
+
+
+def _cumulative_hazards(predictor: Predictor, times: list[float]) -> Floats:
+    if (survival := predictor.survival) is None:
+        detail = f"`times` is for a Cox model, and this one is {predictor.family}."
+        raise InvalidInput("option_has_no_effect", detail)
+    if len(set(times)) < len(times):
+        raise InvalidInput("invalid_request", "`times` names a time twice.")
+    if max(times) > survival.last_time:
+        raise InvalidInput(
+            "time_out_of_range",
+            f"`times` has {max(times):.15g}, but no training row was followed beyond "
+            f"{survival.last_time:.15g}. Give times in the unit of {predictor.target!r}.",
+        )
+    return survival.cumulative_hazard(np.array(times))
 
 
 class Answerer:
@@ -57,6 +75,7 @@ class Answerer:
         if (level := options.interval) is not None:
             check_level(predictor, level)
             self._intervals = Intervals(predictor, level)
+        self._hazards = _cumulative_hazards(predictor, options.times) if options.times else None
 
     def batch_rows(self, longest_id: int = 0) -> int:
         """Few enough that neither the work nor its answer takes much memory."""
@@ -71,10 +90,11 @@ class Answerer:
     def least_row_bytes(self, as_table: bool) -> int:
         """No row of the answer is shorter."""
         outputs, names = len(self.scorer.base), self.scorer.layout.line
+        times = len(self.options.times) * _SHORTEST_NUMBER
         if not self.options.explain:
-            return outputs * _SHORTEST_NUMBER
+            return outputs * _SHORTEST_NUMBER + times
         keys = 0 if as_table else sum(len(name) + len('"":') for name in names)
-        return outputs * ((len(names) + 3) * _SHORTEST_NUMBER + keys)
+        return outputs * ((len(names) + 3) * _SHORTEST_NUMBER + keys) + times
 
     def answer(self, batch: Batch, ids: Sequence[Cell] | None = None) -> Scored:
         scorer, predictor = self.scorer, self.scorer.predictor
@@ -91,6 +111,9 @@ class Answerer:
         if self._intervals is not None:
             scored.bounds = self._intervals.around(eta, scorer.noise.of_batch(batch, eta[0]))
             self._finite(np.array(scored.bounds), batch)
+        if self._hazards is not None:
+            with np.errstate(over="ignore"):
+                scored.survival = np.exp(-np.outer(scored.mean, self._hazards))
         if not self.options.needs_contributions:
             return scored
         contributions = self._finite(scorer.contributions(batch), batch)

@@ -146,6 +146,11 @@ def _residuals(predictor: Predictor) -> ResidualQuantiles:
             "option_has_no_effect",
             "`interval` is for regression. A classifier's probabilities give its uncertainty.",
         )
+    if predictor.survival is not None:
+        raise InvalidInput(
+            "option_has_no_effect",
+            "`interval` is for regression. A Cox model gives the chance of survival at `times`.",
+        )
     if predictor.residuals is None:
         raise InvalidInput(
             "interval_unavailable",

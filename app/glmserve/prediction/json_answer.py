@@ -19,6 +19,8 @@ def row_fields(scorer: Scorer, scored: Scored) -> dict[str, Sequence[Any]]:
         fields["probabilities"] = scored.mean.tolist()
     if scored.bounds is not None:
         fields["lower"], fields["upper"] = (end.tolist() for end in scored.bounds)
+    if scored.survival is not None:
+        fields["survival"] = scored.survival.tolist()
     if (reasons := scored.reasons) is not None:
         fields["reasons"] = [
             [
@@ -81,6 +83,8 @@ def write_json(
 
 
 def _closing_fields(answerer: Answerer, model_id: str) -> dict[str, Any]:
-    fields = {"warnings": warnings_as_data(answerer), "model_id": model_id}
+    fields: dict[str, Any] = {"warnings": warnings_as_data(answerer), "model_id": model_id}
+    if times := answerer.options.times:
+        fields["times"] = times
     classes = answerer.scorer.predictor.classes
     return fields if classes is None else {"classes": classes, **fields}

@@ -22,6 +22,7 @@ def check_predictor(predictor: Predictor, limits: Limits) -> None:
     _check_inputs(predictor, limits)
     _check_terms(predictor)
     _check_residuals(predictor)
+    _check_survival(predictor)
     if (own := predictor.by_total) is not None:
         usable = (own.total.name, own.total.type) == (predictor.total_column, "number")
         _require(usable and predictor.residuals, "by_total", "needs residuals and a total_column")
@@ -158,3 +159,21 @@ def _check_residuals(predictor: Predictor) -> None:
         _require(len(knots) <= MAX_KNOTS, place, f"must have at most {MAX_KNOTS:,} knots")
         _require(len(knots) == len(trait.values), place, "needs one value for each knot")
         _require(all(a < b for a, b in pairwise(knots)), place, "must have ascending knots")
+
+
+def _check_survival(predictor: Predictor) -> None:
+    own, is_due = predictor.survival, family_of(predictor.family, predictor).has_risk_sets
+    _require(is_due == (own is not None), "survival", "goes with the cox family alone")
+    if own is None:
+        return
+    _require(predictor.residuals is None, "residuals", "are not for the cox family")
+    rise = all(a < b for a, b in pairwise(own.times))
+    usable = rise and own.times[0] >= 0 and own.times[-1] <= own.last_time
+    _require(usable, "survival.times", "must rise from 0 or more, to `last_time` at most")
+    hazards = own.cumulative_hazards
+    usable = len(hazards) == len(own.times) and all(a <= b for a, b in pairwise([0, *hazards]))
+    _require(usable, "survival.cumulative_hazards", "must be one a time, and never fall below 0")
+    labels = [level_key(str(label)) for label in (own.event_value, *own.censored_values)]
+    _require(_distinct(labels), "survival.censored_values", "must differ from every other value")
+    taken = {predictor.target, *(entry.name for entry in predictor.inputs)}
+    _require(own.event_column not in taken, "survival.event_column", "must be a column of its own")

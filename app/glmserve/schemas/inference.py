@@ -27,10 +27,12 @@ class TermInference(Answer):
     upper: float | None
     degrees_of_freedom: float | None = None
     """Of the t distribution behind the p-value and the interval. Null for the normal."""
+    proportionality_p_value: float | None = Field(None, exclude_if=lambda value: value is None)
+    """Cox only. A small one says that the term's hazard ratio changes with time."""
 
 
 class Inference(Answer):
-    """Wald tests and 95% confidence intervals. The first term is `(intercept)`."""
+    """Wald tests and 95% confidence intervals. The first term is `(intercept)`, but for Cox."""
 
     terms: list[TermInference]
     covariance: CovarianceKind

@@ -22,6 +22,8 @@ class PredictOptions(Strict):
     """Two classes only: the probability from which a row is positive. Left out: the model's."""
     interval: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Regression only: add bounds that hold this share of new rows, such as 0.9."""
+    times: list[Annotated[float, Field(ge=0)]] = Field([], max_length=200)
+    """Cox only: add the chance of no event up to each of these times, in the target's unit."""
     explain: bool = False
     """Add each column's contribution to the linear predictor."""
     reasons: Annotated[int, Field(ge=1, le=100)] | None = None
@@ -61,7 +63,8 @@ class Reason(Answer):
 
 
 class PredictAnswer(Answer):
-    """Each list but `classes` and `warnings` has one entry a row. What doesn't apply is absent."""
+    """A list has one entry a row, but for `classes`, `times` and `warnings`. What doesn't apply
+    is absent."""
 
     model_id: str
     """The model that answered, which matters when it was asked for by name."""
@@ -72,6 +75,9 @@ class PredictAnswer(Answer):
     """In the order of `classes`."""
     lower: list[float] | None = None
     upper: list[float] | None = None
+    times: list[float] | None = None
+    survival: list[list[float]] | None = None
+    """In the order of `times`."""
     explanations: list[Explanation] | list[dict[str, Explanation]] | None = None
     """For multinomial, a row has one a class."""
     reasons: list[list[Reason]] | None = None

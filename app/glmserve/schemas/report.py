@@ -26,6 +26,8 @@ class Scores(Answer):
     """These three are a quantile model's: its loss, the share of a constant's loss that it saves,
     and the share of the targets that are at or below their prediction. A model of counts or
     amounts has a `pseudo_r2` too: the share of the baseline's deviance that it saves."""
+    concordance: float | None = None
+    """A Cox model's: of two rows, how often the one with the higher risk had its event first."""
     accuracy: float | None = None
     balanced_accuracy: float | None = None
     precision: float | None = None
@@ -169,6 +171,22 @@ class Balance(Answer):
     columns_left_off: int
 
 
+class RiskGroup(Answer):
+    label: str
+    rows: int
+    events: Count
+    observed: list[float | None]
+    """Kaplan and Meier's estimate. Null once no row of the group is followed any longer."""
+    predicted: list[float]
+
+
+class SurvivalCurves(Answer):
+    """The share with no event up to each time, for each third of the rows by predicted risk."""
+
+    times: list[float]
+    groups: list[RiskGroup]
+
+
 class Report(Answer):
     source: ReportSource
     """The rows that were scored. A model without test rows reports on its training rows:
@@ -187,7 +205,8 @@ class Report(Answer):
     residuals: Residuals | None = None
     interval_coverage: Coverage | None = None
     balance: Balance | None = None
-    """For a model that predicts a mean, or two classes."""
+    """For a model that predicts a mean, or two classes. A Cox model's counts events."""
+    survival: SurvivalCurves | None = None
     positive_class: Label | None = None
     threshold: float | None = None
     """A row is positive when its probability is at least this."""

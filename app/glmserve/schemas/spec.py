@@ -21,7 +21,7 @@ CLASSICAL_FEATURES = (
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Lambda = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
-CvMetric = Literal["deviance", "mse", "mae", "error_rate", "roc_auc"]
+CvMetric = Literal["deviance", "mse", "mae", "error_rate", "roc_auc", "concordance"]
 
 
 class PcaGroup(Strict):
@@ -84,7 +84,7 @@ class Split(Strict):
     """The share of rows held out. 0 trains on all of them."""
     shuffle: bool = True
     stratify: bool | None = None
-    """Left null: yes for shuffled classification."""
+    """Left null: yes for shuffled classes, and for the events of a Cox model."""
     seed: Seed = 0
     test_column: TestColumn | None = None
     group_column: str | None = None
@@ -168,6 +168,10 @@ class Spec(Strict):
     """1.5 if left out."""
     quantile: float | None = Field(None, gt=0, lt=1)
     """The level that the quantile family predicts; 0.5 if left out."""
+    event_column: str | None = None
+    """For cox: whether the target's time ended in the event, and was not censored."""
+    event_value: bool | Label | None = None
+    """The value of event_column that marks the event. Left null: yes, true or 1."""
     positive_class: bool | Label | None = None
     """Left null: yes, true or 1; else the rarer class."""
     class_weight: Literal["balanced"] | None = None

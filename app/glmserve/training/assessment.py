@@ -8,14 +8,14 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.balance import balance_of
 from glmserve.evaluation.classification import Classified
-from glmserve.evaluation.evidence import gather_evidence
-from glmserve.evaluation.regression import regression_scores
+from glmserve.evaluation.evidence import gather_evidence, scores_of
 from glmserve.evaluation.sample import Sample
 from glmserve.evaluation.threshold import best_threshold
 from glmserve.json_types import Notice
 from glmserve.model.predictor import Predictor
 from glmserve.prediction.scorer import Scorer
 from glmserve.schemas.report import Evidence, Metrics, ReportSource
+from glmserve.training.baseline_hazard import survival_of
 from glmserve.training.class_priors import prior_shifts, shifted
 from glmserve.training.fit import Fit
 from glmserve.training.noise.residuals import learn_by_total, learn_residuals
@@ -31,7 +31,7 @@ _WITHOUT_TEST_ROWS = {
 @dataclass(frozen=True)
 class Assessment:
     predictor: Predictor
-    """With its threshold and residual quantiles."""
+    """With its threshold, residual quantiles or baseline hazard."""
     metrics: Metrics
     evidence: Evidence
     warnings: list[Notice]
@@ -68,12 +68,7 @@ def assess(
     evidence.weight_column = plan.spec.weight_column
     report = evidence.report
     report.balance = balance_of(sample, plan.table, rows, ranked)
-    if plan.classes is None:
-        trained = regression_scores(
-            train, train.with_baseline(baseline, _at(plan.offset, plan.train))
-        )
-    else:
-        trained = Classified(train).scores()
+    trained = scores_of(train, train.with_baseline(baseline, _at(plan.offset, plan.train)))
     if source != "test":
         detail = f"The model has no test rows. This report is on {_WITHOUT_TEST_ROWS[source]}."
         report.warnings.append(Notice(code="no_test_rows", detail=detail))
@@ -139,6 +134,8 @@ def _finished(
     plan: Plan, train: Sample, unseen_rows: Ints, unseen: Sample | None
 ) -> tuple[Predictor, list[Notice]]:
     predictor, rule = train.predictor, plan.spec.threshold
+    if plan.family.has_risk_sets:
+        return predictor.model_copy(update={"survival": survival_of(plan, train)}), []
     if plan.classes is None and unseen is not None:
         residuals = learn_residuals(plan, unseen_rows, unseen)
         by_total = learn_by_total(plan, unseen_rows, unseen)

@@ -4,21 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmserve.arrays import Floats
+from glmserve.arrays import Floats, Ints
 from glmserve.metrics.curves import roc_auc
+from glmserve.metrics.survival import Concordance
 from glmserve.model.families import Family
+from glmserve.model.risk_sets import RiskSets
 from glmserve.schemas.fit import Candidate, CvCurve, Stability
 from glmserve.schemas.spec import CrossValidation, CvMetric
 
 
 def loss_sign(cv: CrossValidation) -> int:
-    return -1 if cv.metric == "roc_auc" else 1
+    return -1 if cv.metric in ("roc_auc", "concordance") else 1
 
 
 def mean_score(metric: CvMetric, family: Family, y: Floats, eta: Floats, weights: Floats) -> Floats:
     """Of linear predictors (..., outputs, rows) under the family's own link."""
     if metric == "roc_auc":
         scores = [roc_auc(y == 1, one, weights) for one in eta.reshape(-1, len(y))]
+        return np.reshape(scores, eta.shape[:-2])
+    if metric == "concordance":
+        scores = [Concordance(y, one, weights).value for one in eta.reshape(-1, len(y))]
         return np.reshape(scores, eta.shape[:-2])
     if metric == "deviance":
         losses = family.deviance(y, eta)
@@ -27,6 +32,21 @@ def mean_score(metric: CvMetric, family: Family, y: Floats, eta: Floats, weights
     else:
         losses = np.abs(family.link.mean(eta)[..., 0, :] - y) ** (1 if metric == "mae" else 2)
     return np.asarray(losses @ weights / weights.sum())
+
+
+def is_pooled(metric: CvMetric, family: Family) -> bool:
+    return family.has_risk_sets and metric == "deviance"
+
+
+def pooled_scores(sets: RiskSets, eta: Floats, sizes: Ints) -> Floats:
+    """(..., folds): the partial deviance of held-out rows, which lie fold by fold.
+
+    A fold's own risk sets may be tiny, so each row is compared with those of all folds. The
+    deviance under equal hazards is shared evenly, since it says nothing of a fold's model.
+    """
+    starts, excess = np.cumsum(sizes) - sizes, sets.excess_deviance(eta) * sets.weights
+    means = np.add.reduceat(excess, starts, axis=-1) / np.add.reduceat(sets.weights, starts)
+    return np.asarray(means + sets.mean(sets.null_deviance))
 
 
 def finite_or_null(values: Floats) -> list[float | None]:

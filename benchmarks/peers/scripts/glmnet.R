@@ -18,14 +18,31 @@ x <- if (dense) {
 
 lambdas <- doubles("lambdas")
 
+cross_validate <- function(...) {
+  cv.glmnet(x, y, family = family, alpha = ratio, lambda = lambdas, foldid = folds,
+            standardize = dense, ...)
+}
+curve_of <- function(fit) fit$cvm
+options <- list()
+if (family == "cox") {
+  y <- survival::Surv(abs(y), y > 0)
+  # Its quicker way to score folds. Our curve pools their predictions, each centred on its
+  # training rows, and x is centred on all rows.
+  options <- list(cox.ties = "efron", grouped = FALSE, keep = TRUE)
+  curve_of <- function(fit) {
+    shifts <- rowsum(fit$fit.preval, folds) / (nrow(x) - tabulate(folds))
+    pooled <- fit$fit.preval + shifts[folds, ]
+    apply(pooled, 2, coxnet.deviance, y = y, std.weights = FALSE, cox.ties = "efron") / nrow(x)
+  }
+}
+
 cat("ready\n")
 flush(stdout())
 times <- c()
 while (length(times) < 5 && sum(times) < 1) {
   start <- Sys.time()
-  fit <- cv.glmnet(x, y, family = family, alpha = ratio, lambda = lambdas, foldid = folds,
-                   standardize = dense)
+  fit <- do.call(cross_validate, options)
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-  writeBin(as.double(c(min(times), fit$cvm[seq_along(lambdas)])), "partial")
+  writeBin(as.double(c(min(times), curve_of(fit)[seq_along(lambdas)])), "partial")
   file.rename("partial", "result")
 }

@@ -28,6 +28,29 @@ class Curvature(NamedTuple):
     by_row: Floats
     """(folds, outputs, outputs, rows): each row's weighted curvature, 0 when it is held out."""
     maps: Maps
+    order: Ints
+    """The rows by descending time if risk sets couple them, or else empty."""
+    coupling: Floats
+    """(folds, 3, rows in that order): factors a, b and c. Row i and a row j before it have the
+    further curvature −aᵢ bⱼ, and any two rows have cᵢ cⱼ."""
+
+
+@subroutine
+def add_coupling(
+    order: Ints, coupling: Floats, scale: float, change: Floats, slopes: Floats
+) -> None:
+    """Add what a change of the other rows' linear predictors does to each row's slope."""
+    earlier, later, centring = coupling[0], coupling[1], coupling[2]
+    before = after = mean = 0.0
+    for place in range(len(order)):
+        row = np.uint64(order[place])
+        slopes[row] -= scale * earlier[place] * before
+        before += later[place] * change[row]
+        mean += centring[place] * change[row]
+    for place in range(len(order) - 1, -1, -1):
+        row = np.uint64(order[place])
+        slopes[row] += scale * (centring[place] * mean - later[place] * after)
+        after += earlier[place] * change[row]
 
 
 @subroutine
@@ -126,7 +149,7 @@ def multiply(
     curvature: Curvature, fold: int, step: Floats, moved: Ints, wanted: Ints, work: Workspace
 ) -> None:
     """Set work.scratch[wanted] to the Hessian times a step that is zero outside `moved`."""
-    matrix, base, by_row, maps = curvature
+    matrix, base, by_row, maps, order, coupling = curvature
     out, eta, slopes = work.scratch, work.eta, work.slopes
     if matrix.size == 0:
         combine(maps, fold, base, step, moved, eta)
@@ -135,6 +158,7 @@ def multiply(
             for b in range(len(eta)):
                 for row in range(eta.shape[1]):
                     slopes[a, row] += by_row[fold, a, b, row] * eta[b, row]
+        add_coupling(order, coupling[fold], 1.0, eta[0], slopes[0])
         correlate(maps, fold, base, slopes, wanted, out)
     elif len(moved) * 3 < len(wanted) * 2:
         fill(out, 0.0)
@@ -180,6 +204,9 @@ def _write_all(curvature: Curvature, fold: int, chosen: Ints, out: Floats, work:
                 weights = by_row[output, chosen[b] // features]
                 for row in range(rows):
                     weighted[b, row] = plain[b, row] * (weights[row] * inverse)
+                add_coupling(
+                    curvature.order, curvature.coupling[fold], inverse, plain[b], weighted[b]
+                )
         height = 1
         while height < min(len(strip), count - top) and chosen[top + height] // features == output:
             height += 1
@@ -198,7 +225,7 @@ def write_columns(
     curvature: Curvature, fold: int, chosen: Ints, first: int, out: Floats, work: Workspace
 ) -> None:
     """Set out[a, b] to the Hessian at chosen[a], chosen[b], for b >= first and a <= b."""
-    matrix, base, by_row, maps = curvature
+    matrix, base, by_row, maps, order, coupling = curvature
     count = len(chosen)
     if matrix.size:
         if count - first < BLAS_PAYS:
@@ -223,6 +250,7 @@ def write_columns(
         for output in range(outputs):
             for row in range(rows):
                 slopes[output, row] = by_row[fold, output, own, row] * values[row]
+        add_coupling(order, coupling[fold], 1.0, values, slopes[0])
         correlate(maps, fold, base, slopes, chosen[: b + 1], scratch)
         for a in range(b + 1):
             out[a, b] = scratch[chosen[a]]

@@ -24,7 +24,8 @@ _LEAST_FOR_SINGLE = 1e-5
 def _empty_matrices(objective: Objective) -> Curvature:
     size = objective.outputs * objective.n_features
     no_base, no_rows = np.empty((0, 0), np.float32), np.empty((0, 0, 0, 0))
-    return Curvature(np.empty((objective.n_folds, size, size)), no_base, no_rows, objective.maps)
+    matrix, uncoupled = np.empty((objective.n_folds, size, size)), np.empty((0, 0, 0))
+    return Curvature(matrix, no_base, no_rows, objective.maps, np.empty(0, np.intp), uncoupled)
 
 
 class OnMoments(Newton):

@@ -16,6 +16,7 @@ from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.shape import wide_room
 from glmserve.glm.solvers.base import Options, Solutions
 from glmserve.glm.solvers.newton import Newton
+from glmserve.glm.survival import SurvivalData
 
 # Above the rounding error of a Hessian in single precision.
 _SINGLE_DAMPING = 3e-7
@@ -39,7 +40,10 @@ class OnWatchedFeatures(Newton):
         """`single` and `sizes` are the objective's `in_single_precision`."""
         outputs, rows, folds = objective.outputs, objective.n_rows, objective.all_folds
         by_row = np.zeros((len(folds), outputs, outputs, rows))
-        curvature = Curvature(np.empty((0, 0, 0)), single.data.design.dense, by_row, single.maps)
+        data = objective.data
+        order = data.timeline.order if isinstance(data, SurvivalData) else np.empty(0, np.intp)
+        coupling, base = np.zeros((len(folds), 3, len(order))), single.data.design.dense
+        curvature = Curvature(np.empty((0, 0, 0)), base, by_row, single.maps, order, coupling)
         room = wide_room(rows, objective.n_features, outputs, penalty.is_lasso)
         super().__init__(objective, penalty, options, curvature, room, sizes)
         self.single, path = single, self.path
@@ -69,9 +73,8 @@ class OnWatchedFeatures(Newton):
         return eta if offset is None else eta + offset
 
     def _slopes(self, folds: Ints, held_out: Floats | None = None) -> Floats:
-        data = self.objective.data
-        slopes = data.family.slope(data.y, self._eta(folds))
-        return data.weigh(slopes, self.objective.shares[folds], 0, held_out)
+        data, shares = self.objective.data, self.objective.shares[folds]
+        return data.weigh(data.slopes(self._eta(folds), shares), shares, 0, held_out)
 
     def take_gradient(self, folds: Ints) -> None:
         path = self.path
@@ -89,9 +92,10 @@ class OnWatchedFeatures(Newton):
         path.held_out[folds] = held_out
 
     def take_hessian(self, folds: Ints) -> None:
-        data = self.objective.data
-        by_row = data.family.curvature(data.y, self._eta(folds))
-        self.curvature.by_row[folds] = data.weigh(by_row, self.objective.shares[folds])
+        data, shares = self.objective.data, self.objective.shares[folds]
+        self.curvature.by_row[folds], coupling = data.row_curvature(self._eta(folds), shares)
+        if coupling is not None:
+            self.curvature.coupling[folds] = coupling
 
     def _whole_gradient(self, folds: Ints) -> Floats:
         """(len(folds), coordinates)"""

@@ -2,6 +2,7 @@
 
 from glmserve.model.families.base import Family
 from glmserve.model.families.classes import Binomial, Multinomial
+from glmserve.model.families.cox import Cox
 from glmserve.model.families.gaussian import Gaussian
 from glmserve.model.families.negative_binomial import NegativeBinomial
 from glmserve.model.families.quantile import Quantile
@@ -21,6 +22,7 @@ FAMILIES: dict[str, Family] = {
         Gamma(),
         Tweedie(),
         Quantile(),
+        Cox(),
     )
 }
 SHARES = Shares()

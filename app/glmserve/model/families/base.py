@@ -37,6 +37,11 @@ class Family(ABC):
     has_dispersion = False
     has_variance = True
     """Whether it says how much the target varies."""
+    has_risk_sets = False
+    """Whether a row's loss depends on the other rows. It then has no `deviance`, `slope` or
+    `information` by itself, and the solvers work from `RiskSets`."""
+    suits_descent = True
+    """Whether a row's curvature tells a rate at which gradient descent settles."""
     unit = 1.0
     """The distance in eta over which the curvature can change by a factor of e."""
     is_quadratic = False
@@ -66,8 +71,8 @@ class Family(ABC):
     def with_unit(self, unit: float) -> Self:
         return self
 
-    def scored_deviance(self, y: Floats, eta: Floats) -> Floats:
-        """That of reports, where the fit minimises a smoother one."""
+    def scored_deviance(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """That of reports, for each row of a whole sample. The fit may minimise a smoother one."""
         return self.deviance(y, eta)
 
     def baseline_intercept(

@@ -27,7 +27,7 @@ class Quantile(Family):
     options = ("offset_column",)
     cv_metrics = ("deviance",)
     headline_metrics = ("pseudo_r2", "pinball", "share_below")
-    is_estimated, has_variance = True, False
+    is_estimated, has_variance, suits_descent = True, False, False
 
     def __init__(self, quantile: float | None = None, unit: float = 1.0, bandwidth: float = 1.0):
         """`unit` is the scale of that kernel, and `bandwidth` of one that measures the density."""
@@ -44,7 +44,7 @@ class Quantile(Family):
         rounding = np.log1p(np.exp(-np.abs(y - eta[..., 0, :]) / self.unit))
         return np.asarray(2 * (self.pinball(y, eta) + self.unit * rounding))
 
-    def scored_deviance(self, y: Floats, eta: Floats) -> Floats:
+    def scored_deviance(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         return 2 * self.pinball(y, eta)
 
     def slope(self, y: Floats, eta: Floats) -> Floats:

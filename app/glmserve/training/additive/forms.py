@@ -6,6 +6,7 @@ import numpy as np
 
 from glmserve.additive.links import SquareRootLoss
 from glmserve.additive.newton import Response
+from glmserve.additive.survival import SurvivalResponse
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import FitFailed
 from glmserve.features.additive.tails import Tails
@@ -77,7 +78,8 @@ class Target:
         offset = np.zeros(len(rows)) if plan.offset is None else plan.offset[rows]
         # Shares may say less than their trials would if they were independent, but never more.
         least = float(shares.max() / self.weights.max()) if self._counts_trials() else 0.0
-        self.response = Response(self.family, plan.outputs, fitted, shares, offset, is_tally, least)
+        kind = SurvivalResponse if self.family.has_risk_sets else Response
+        self.response = kind(self.family, plan.outputs, fitted, shares, offset, is_tally, least)
         null = self.response.null_intercepts()[:, None] + offset
         if not np.square(self.response.slopes(null)).sum() < 1e200:
             raise FitFailed(
@@ -127,8 +129,9 @@ class Target:
         aside = np.unique(np.concatenate([rows[:0], *strays.values()]))
         if not 0 < len(aside) <= max(1, _ASIDE_SHARE * len(rows)):
             return
-        self.weights = self.weights.copy()
-        self.weights[aside] *= _ASIDE_WEIGHT
+        kept = np.ones(len(rows))
+        kept[aside] = _ASIDE_WEIGHT
+        self.weights, self.score_weights = self.weights * kept, self.score_weights * kept
         name, places = next(iter(strays.items()))
         more = f", and {counted(len(aside) - 1, 'more row')} like it" if len(aside) > 1 else ""
         detail = (
@@ -184,7 +187,10 @@ class Target:
     def losses(self, form: Form, rows: Ints, eta: Floats) -> Floats:
         """Each row's weighted deviance; under a target transform, on that scale."""
         served = eta if self.transform else self._served(form, eta, None)
-        return self.family.deviance(self.response.y[rows], served) * self.response.weights[rows]
+        y, weights = self.response.y[rows], self.response.weights[rows]
+        if self.family.has_risk_sets:
+            return self.family.scored_deviance(y, served, weights) * weights
+        return self.family.deviance(y, served) * weights
 
     def score(self, form: Form, rows: Ints, eta: Floats, correction: float | None) -> float:
         served, metric = self._served(form, eta, correction), self.spec.cv.metric

@@ -16,10 +16,11 @@ from glmserve.additive.learner import Learned, Learner, Recipe
 from glmserve.additive.newton import NewtonSolver, Response
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.threads import Threads
+from glmserve.model.risk_sets import RiskSets
 from glmserve.schemas.fit import Candidate
 from glmserve.schemas.job import Progress
 from glmserve.training.additive.forms import Form, Target
-from glmserve.training.loss_curve import LossCurve, loss_sign
+from glmserve.training.loss_curve import LossCurve, is_pooled, loss_sign, pooled_scores
 
 # Penalties are learned from at most so many rows in a fold, and in the final model.
 _FOLD_ROWS, _FINAL_ROWS = 40_000, 150_000
@@ -80,6 +81,7 @@ class FormSearch:
         self.basis, self.recipe, self.target = basis, recipe, target
         self.threads, self.on_progress = threads, on_progress
         self.work = 1e4 * basis.n_rows * len(basis.margins) * (basis.n_rows > 1_000)
+        self._is_pooled = is_pooled(target.spec.cv.metric, target.family)
         self.candidates: list[Candidate] = []
         self.texts_help: list[bool] = []
 
@@ -181,10 +183,22 @@ class FormSearch:
                 solver.move_to(lesson.path[nearest])
             solve_fold(solver, learned, strength)
             lesson.path[strength] = solver.weights
-            if len(held_out):
+            if len(held_out) and not self._is_pooled:
                 eta = self.eta(learned, held_out, solver.weights)
                 correction = self.target.correction(trained, solver.eta)
                 lesson.scores[strength] = self.target.score(lesson.form, held_out, eta, correction)
+
+    def _curve(self, lessons: list[Lesson], lambdas: list[float]) -> LossCurve:
+        target = self.target
+        if self._is_pooled:
+            rows, counts = np.hstack([t.tested for t in lessons]), [len(t.tested) for t in lessons]
+            etas = [[self.eta(t.learned, t.tested, t.path[s]) for t in lessons] for s in lambdas]
+            sets = RiskSets.of(target.y[rows], target.score_weights[rows])
+            scores = pooled_scores(sets, np.block(etas), np.array(counts)).T
+        else:
+            scores = np.array([[t.scores[strength] for strength in lambdas] for t in lessons])
+        sizes = np.array([target.score_weights[lesson.fold.held_out].sum() for lesson in lessons])
+        return LossCurve.of(loss_sign(target.spec.cv) * scores, sizes)
 
     def run(self, folds: Sequence[Fold]) -> tuple[list[Lesson], Floats, LossCurve]:
         """The folds' lessons and last that of all rows; the lambdas, descending; the curve."""
@@ -200,14 +214,14 @@ class FormSearch:
             lesson.form = form
         self._drop_idle_texts(lessons)
         self._report(0.85)
-        sizes = np.array([self.target.score_weights[fold.held_out].sum() for fold in folds])
+        repeats = np.array_split(np.arange(len(folds)), cv.repeats)
         wanted: Sequence[float] = _LAMBDAS
         for _ in range(_MOST_GROWTHS + 1):
             self.threads.map(partial(self._walk, lambdas=wanted), lessons[::-1], self.work)
             lambdas = sorted(final.path, reverse=True)
-            scores = np.array([[t.scores[strength] for strength in lambdas] for t in lessons[:-1]])
-            repeats = zip(*(np.array_split(x, cv.repeats) for x in (scores, sizes)), strict=True)
-            curve = LossCurve.average([LossCurve.of(loss_sign(cv) * s, n) for s, n in repeats])
+            curve = LossCurve.average(
+                [self._curve([lessons[i] for i in r], lambdas) for r in repeats]
+            )
             least = float(curve.loss.min())
             self._report(1, loss_sign(cv) * least if least < np.inf else None)
             gains = np.abs(np.diff(curve.loss)) > _WORTH_A_LAMBDA * abs(least)

@@ -34,7 +34,8 @@ def contrast_errors(
         if len(block.columns) == 1:
             part = block.codings[0].part if isinstance(block, IndicatorBlock) else None
             by_axis[Axis(block.columns[0], part)].append((block, first))
-    tests = dict(zip(units.columns.tolist(), inference.terms[1:], strict=True))
+    # The intercept, if there is one, comes first.
+    tests = dict(zip(units.columns[::-1].tolist(), inference.terms[::-1], strict=False))
     found, shaped = [], {}
     for axis, blocks in by_axis.items():
         (block, first), *others = blocks

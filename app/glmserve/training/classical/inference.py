@@ -1,5 +1,6 @@
 """An unpenalised fit's tests under each kind of covariance, and which kind is right for it."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import get_args
 
@@ -12,6 +13,8 @@ from glmserve.glm.covariance import inverse_information_root, pearson_sum
 from glmserve.glm.optimality import KKT_TOLERANCE
 from glmserve.glm.sandwich import Sandwich, Units, Variances
 from glmserve.glm.solvers.least_squares import LeastSquares
+from glmserve.glm.survival import SurvivalData
+from glmserve.glm.survival_sandwich import SurvivalSandwich
 from glmserve.schemas.inference import (
     CHOSEN_BY_TARGET,
     NO_GROUPS,
@@ -60,6 +63,8 @@ def inferences(plan: Plan, trial: Trial, fit: FinalFit, units: OwnUnits) -> Infe
     except (linalg.LinAlgError, ValueError):
         return None
     base, root = units.base_weights(fit.weights), units.base_weights(root)
+    if plan.family.has_risk_sets and not len(units.columns):
+        return None
     tests = _Tests(plan, trial, units, base, root)
     found = tests.document()
     if found.auto and plan.outputs == 1:
@@ -74,11 +79,18 @@ class _Tests:
     ) -> None:
         self.plan, self.trial, self.units, self.rows = plan, trial, units, trial.rows.index
         spec, data = plan.spec, trial.objective.data
-        self.sandwich_of = partial(Sandwich, data, base, root)
+        self.sandwich_of: Callable[[Floats], Sandwich | SurvivalSandwich]
+        self.pearson = np.nan
+        if isinstance(data, SurvivalData):
+            self.sandwich_of = partial(SurvivalSandwich, data, base, root)
+        else:
+            self.sandwich_of = partial(Sandwich, data, base, root)
+            self.pearson = pearson_sum(data, base) if data.outputs == 1 else np.nan
+        self.first_term = int(plan.family.has_risk_sets)
+        """A Cox model's intercept only centres it, and is no estimate."""
         self.estimates, terms = self._in_own_units(base), self._in_own_units(root)
         self.unit_variances: Floats = np.square(terms).sum(axis=0)
         self.sandwich = self.sandwich_of(terms)
-        self.pearson = pearson_sum(data, base) if data.outputs == 1 else np.nan
         given = plan.table[spec.weight_column].values[self.rows] if spec.weight_column else None
         # A row of shares is one unit, however many trials it has.
         given = None if plan.family.has_totals else given
@@ -88,12 +100,12 @@ class _Tests:
         self.emphasis = given if self.is_sampled else None
         if spec.class_weight:
             self.emphasis = data.row_weights / (1 if self.copies is None else self.copies)
-        self.rank = len(root)
+        self.rank = len(root) - self.first_term
 
     def _in_own_units(self, base: Floats) -> Floats:
         units = self.units
         both = np.concatenate([units.intercepts(base)[..., None], base[..., units.columns]], -1)
-        return both.reshape(*base.shape[:-2], -1)
+        return both.reshape(*base.shape[:-2], -1)[..., self.first_term :]
 
     def _freedom(self, copies: Floats | None) -> float:
         return float(len(self.rows) if copies is None else copies.sum()) - self.rank
@@ -174,6 +186,8 @@ class _Tests:
             return "robust", f"The weights in {name} don't look like counts, so a row counts once."
         if family.is_classifier:
             return "model", "A class's probability fixes its variance."
+        if family.has_risk_sets:
+            return "model", "The partial likelihood fixes the variance."
         freedom, dispersion = self._freedom(self.copies), self._dispersion(self.copies)
         if not family.has_dispersion and freedom > 0:
             by_chance = special.chdtri(freedom, _CHANCE) / freedom
@@ -206,7 +220,7 @@ class _Tests:
 
     @cached_property
     def _names(self) -> list[str]:
-        return self.plan.by_output(["(intercept)", *self.units.names])
+        return self.plan.by_output(["(intercept)", *self.units.names])[self.first_term :]
 
     def _table(
         self, kind: CovarianceKind, variances: Floats, freedom: Floats, groups: int | None = None
@@ -216,10 +230,12 @@ class _Tests:
         errors = np.where(np.isnan(freedom), np.nan, np.sqrt(variances))
         p_values = 2 * special.stdtr(freedom, -np.abs(estimates / errors))
         reach = special.stdtrit(freedom, 0.975) * errors
-        fields = ("standard_error", "p_value", "lower", "upper", "degrees_of_freedom")
-        columns = map(
-            finite_or_null, (errors, p_values, estimates - reach, estimates + reach, freedom)
-        )
+        fields = ["standard_error", "p_value", "lower", "upper", "degrees_of_freedom"]
+        figures = [errors, p_values, estimates - reach, estimates + reach, freedom]
+        if isinstance(self.sandwich, SurvivalSandwich):
+            fields.append("proportionality_p_value")
+            figures.append(self.sandwich.proportionality(np.square(errors)))
+        columns = map(finite_or_null, figures)
         copies = self.whole if kind == "model" else self.copies
         dispersion = self._dispersion(copies) * self._exposure_unit()
         return Inference(

@@ -1,6 +1,7 @@
 """From a plan and its folds to the problem that the solvers take."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from glmserve.features.blocks import blocks_of
 from glmserve.features.rows import TrainingRows
 from glmserve.features.scaling import ScaledFeatures, scaled_features
 from glmserve.glm.data import TrainingData
+from glmserve.glm.survival import SurvivalData
 from glmserve.glm.threads import Threads
+from glmserve.model.risk_sets import RiskSets
 from glmserve.model.transforms import TRANSFORMS
 from glmserve.training.plan import Folds, Plan
 from glmserve.wording import quoted
@@ -61,6 +64,12 @@ class SortedRows(TrainingRows):
             plan.score_weights(rows),
         )
 
+    @cached_property
+    def held_out_risk_sets(self) -> RiskSets:
+        """Of the rows that the folds validate on, fold by fold."""
+        rows = np.concatenate([np.arange(*self.edges[s : s + 2]) for s in self.validates_on])
+        return RiskSets.of(self.target[rows], self.score_weights[rows])
+
     def in_plan_order(self, by_row: Floats) -> Floats:
         ordered = np.empty_like(by_row)
         ordered[..., self.order] = by_row
@@ -73,7 +82,7 @@ def prepare(plan: Plan, sorted_rows: SortedRows, threads: Threads) -> ScaledFeat
         base_design(sorted_rows, blocks_of(sorted_rows), sorted_rows.edges, threads),
     )
     transform = spec.target_transform
-    data = TrainingData(
+    data = (SurvivalData if plan.family.has_risk_sets else TrainingData)(
         base.design,
         plan.family,
         plan.outputs,

@@ -6,9 +6,11 @@ import numpy as np
 
 from glmserve.arrays import Floats
 from glmserve.features.blocks import DenseBlock
+from glmserve.glm.data import TrainingData
 from glmserve.glm.kernels.rows import SQUARES
+from glmserve.glm.survival import SurvivalData
 from glmserve.training.classical.search import Trial
-from glmserve.training.doubts.losses import is_much_worse
+from glmserve.training.doubts.losses import is_much_worse, survival_losses
 from glmserve.training.fit import Suspect
 
 # A row with less of a column's squares can't halve its slope.
@@ -20,8 +22,8 @@ _SWAY = 5
 def find_suspect(trial: Trial, target: str, eta: Floats, held_out: Floats | None) -> Suspect | None:
     """Both etas are in the design's order. None, unless the others' loss may be much lower."""
     objective, base = trial.objective, trial.features.base
-    family, y, weights = objective.family, objective.y, objective.row_weights
-    losses, slopes = family.deviance(y, eta) * weights, family.slope(y, eta.copy()) * weights
+    family, weights = objective.family, objective.row_weights
+    losses, slopes = (by_row * weights for by_row in _losses_and_slopes(objective.data, eta))
     # What a row costs the others is its residual times how far it pulls its own prediction. That
     # is at least what an average leverage gives, and about what leaving out its fold shows.
     costs = losses * min(objective.n_features / objective.n_rows, 0.5)
@@ -29,8 +31,8 @@ def find_suspect(trial: Trial, target: str, eta: Floats, held_out: Floats | None
         np.fmax(costs, ((held_out - eta) * slopes).sum(axis=0), out=costs)
     row = int(costs.argmax())
     cost, row = max([(float(costs[row]), row), *_extreme_values(trial, eta, slopes)])
-    own = float(family.deviance(y[[row]], objective.data.eta(None, slice(row, row + 1)))[0])
-    null = objective.null_deviance * weights.sum() - own * weights[row]
+    own, mean = _null_losses(objective.data, row)
+    null = mean * weights.sum() - own * weights[row]
     rest = losses.sum() - losses[row]
     if not (null > 0 and is_much_worse(rest / null, max(rest - 2 * cost, 0) / null)):
         return None
@@ -41,6 +43,28 @@ def find_suspect(trial: Trial, target: str, eta: Floats, held_out: Floats | None
     return Suspect(
         int(trial.rows.index[row]), target if is_target else numeric[shares.argmax()].columns[0]
     )
+
+
+def _losses_and_slopes(data: TrainingData, eta: Floats) -> tuple[Floats, Floats]:
+    if isinstance(data, SurvivalData):
+        return survival_losses(data.all_risk_sets, eta[0]), data.all_risk_sets.at(eta).slopes()
+    return data.family.deviance(data.y, eta), data.family.slope(data.y, eta.copy())
+
+
+def _null_losses(data: TrainingData, row: int) -> tuple[float, float]:
+    """One row's, and the mean."""
+    if isinstance(data, SurvivalData):
+        losses = survival_losses(data.all_risk_sets, data.eta(None, data.design.all_rows)[0])
+        return float(losses[row]), data.all_risk_sets.mean(losses).item()
+    own = data.family.deviance(data.y[[row]], data.eta(None, slice(row, row + 1)))
+    return float(own[0]), data.null_deviance
+
+
+def _curvature(data: TrainingData, eta: Floats) -> Floats:
+    if isinstance(data, SurvivalData):
+        return data.all_risk_sets.at(eta).expected
+    own, shared = data.family.curvature_parts(data.y, eta)
+    return own if shared is None else own - np.square(shared)
 
 
 def _extreme_values(trial: Trial, eta: Floats, slopes: Floats) -> Iterator[tuple[float, int]]:
@@ -55,8 +79,7 @@ def _extreme_values(trial: Trial, eta: Floats, slopes: Floats) -> Iterator[tuple
     columns = np.flatnonzero((excess > _LEVERAGE) & squares.any(axis=0))
     if not len(columns):
         return
-    own, shared = objective.family.curvature_parts(objective.y, eta)
-    curvature = (own if shared is None else own - np.square(shared)) * objective.row_weights
+    curvature = _curvature(objective.data, eta) * objective.row_weights
     # One wild prediction in a fold can also choose a lambda that silences every column.
     last = np.nan_to_num(trial.curve.by_fold[:, -1])
     sways_lambda = (

@@ -8,7 +8,7 @@ from glmserve.glm.solvers.base import Solutions
 from glmserve.model.transforms import TRANSFORMS
 from glmserve.schemas.spec import TargetTransform
 from glmserve.training.classical.prepare import SortedRows
-from glmserve.training.loss_curve import mean_score
+from glmserve.training.loss_curve import is_pooled, mean_score, pooled_scores
 
 _VALUES_AT_ONCE = 2**19
 
@@ -52,9 +52,26 @@ def _fold_scores(
     return np.concatenate(scores)
 
 
+def _pooled_scores(sorted_rows: SortedRows, objective: Objective, weights: Floats) -> Floats:
+    held_out = [objective.segment(segment) for segment in sorted_rows.validates_on]
+    base, sets = objective.to_base(weights, objective.all_folds), sorted_rows.held_out_risk_sets
+    sizes = np.diff(sorted_rows.edges)[sorted_rows.validates_on]
+    at_once = max(1, _VALUES_AT_ONCE // 4 // sizes.sum())
+
+    def scores(first: int) -> Floats:
+        some = base[:, first : first + at_once]
+        eta = [objective.eta(own, rows)[:, 0] for own, rows in zip(some, held_out, strict=False)]
+        return pooled_scores(sets, np.hstack(eta), sizes).T
+
+    firsts, work = range(0, base.shape[1], at_once), base[0].size * sizes.sum()
+    return np.hstack(objective.threads.map(scores, firsts, work))
+
+
 def validate(sorted_rows: SortedRows, objective: Objective, solutions: Solutions) -> Floats:
     """(folds, lambdas). NaN where the metric is undefined."""
     part, weights = objective.keeping(solutions.features), solutions.weights
+    if len(sorted_rows.validates_on) and is_pooled(sorted_rows.spec.cv.metric, objective.family):
+        return _pooled_scores(sorted_rows, part, weights)
     work = weights[0].size * len(sorted_rows.target)
     scores = objective.threads.map(
         lambda fold: _fold_scores(sorted_rows, part, fold, weights[fold]),

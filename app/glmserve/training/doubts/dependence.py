@@ -10,6 +10,7 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.features.identifiers import YEARS, mid_ranks
+from glmserve.model.risk_sets import RiskSets
 from glmserve.table import GAP_CODE, Column
 from glmserve.training.doubts.losses import is_much_worse
 from glmserve.training.fit import Fit
@@ -36,6 +37,16 @@ class Dependence:
         self.columns: list[Column] = _candidates(plan, self.rows[:_PROBE_ROWS])
 
     @cached_property
+    def _y(self) -> Floats:
+        """Censored times have no order, so their log-rank scores stand for them."""
+        plan = self.plan
+        if not plan.family.has_risk_sets:
+            return plan.y
+        y, sets = np.zeros(len(plan.y)), RiskSets.of(plan.y[plan.train], None)
+        y[plan.train] = -sets.at(np.zeros(len(plan.train))).slopes()
+        return y
+
+    @cached_property
     def _sorted(self) -> tuple[Floats, Floats, float]:
         """Each column's values in order; how unlike the targets of neighbours in that order are,
         where 1 is what any two rows give on average; and the standard deviation of that."""
@@ -43,7 +54,7 @@ class Dependence:
         values[(values == GAP_CODE) & np.array([[c.is_coded] for c in self.columns])] = np.nan
         order = values.argsort(axis=1)
         values.sort(axis=1)
-        y = self.plan.y[self.rows]
+        y = self._y[self.rows]
         if self.plan.outputs > 1:
             usual = 1 - np.square(np.bincount(y.astype(np.intp)) / len(y)).sum()
             return values, (np.diff(y[order]) != 0) / usual, np.sqrt(1 / usual - 1)
@@ -137,7 +148,7 @@ class Dependence:
         is_panel = runs <= 2 * len(sizes) or (count >= size and sizes.var() < size / 4)
         if not is_panel and count < _ENTITIES_A_ROW * size:
             return False
-        return self._is_code(column) or _is_unordered(group, sizes, mid_ranks(self.plan.y[rows]))
+        return self._is_code(column) or _is_unordered(group, sizes, mid_ranks(self._y[rows]))
 
     def time(self) -> Column | None:
         """The date, or else the number that counts time, along which the target changes most."""
@@ -169,9 +180,10 @@ class Dependence:
     def _is_series(self) -> bool:
         """Whether the model errs alike on neighbours in a file that isn't sorted by its target."""
         order = np.argsort(self.plan.train)
-        y, eta = self.plan.y[self.plan.train[order]], self.fit.out_of_fold_eta
+        y, eta = self._y[self.plan.train[order]], self.fit.out_of_fold_eta
         ups, downs = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
-        if eta is None or self.plan.outputs > 1 or min(ups, downs) < 10 + max(ups, downs) / 4:
+        has_errors = self.plan.outputs == 1 and not self.plan.family.has_risk_sets
+        if eta is None or not has_errors or min(ups, downs) < 10 + max(ups, downs) / 4:
             return False
         errors = mid_ranks(np.nan_to_num(y - self.fit.predictor.response(eta[:, order])[0]))
         return bool(errors[1:] @ errors[:-1] > _STANDARD_ERRORS * len(errors) ** 0.5)
@@ -181,6 +193,7 @@ def _candidates(plan: Plan, probe: Ints) -> list[Column]:
     """Dates, whole numbers and columns of many levels, whether they are features or not."""
     spec = plan.spec
     taken = {plan.target, spec.weight_column, spec.offset_column, spec.exposure_column}
+    taken.add(spec.event_column)
     found, numbers = [], list[Column]()
     for name, column in plan.table.columns.items():
         if column.type == "number":

@@ -17,6 +17,7 @@ MANY_ROWS = 1_000
 REPEATED_SHARE = 0.01
 # A smooth model blurs a sharp cut in one column, so columns are looked at from a lower score.
 _WORTH_A_LOOK = 0.95
+_NEAR_PERFECT_ORDER = 0.98
 # The shares of a class that are missed and of the other rows that are taken for it, summed.
 _FEW_ERRORS = 0.01
 # Fewer rows can lie at one end of some column by chance.
@@ -37,13 +38,17 @@ def _target_leak(
     plan: Plan, importance: list[Importance], train: Scores, report: Report
 ) -> Notice | None:
     # Plain accuracy would be near-perfect for any model of a very rare class.
-    score = min(max(one.r2 or 0, one.balanced_accuracy or 0) for one in (train, report.metrics))
+    sides = train, report.metrics
+    score = min(max(s.r2 or 0, s.balanced_accuracy or 0, s.concordance or 0) for s in sides)
     # With about as many columns as rows, anything fits the training rows.
     if report.source == "train" and len(plan.train) < 3 * len(importance):
         return None
     names = []
     if plan.classes and score >= _WORTH_A_LOOK:
         names = _giveaways(plan, importance)
+    elif plan.family.has_risk_sets:
+        # Penalties keep a leak's risks finite, so a few close pairs stay in the wrong order.
+        score = NEAR_PERFECT if score >= _NEAR_PERFECT_ORDER else score
     elif plan.spec.is_additive and not plan.classes and score < NEAR_PERFECT:
         names = _formula(plan, importance)
     if not names and importance and score >= NEAR_PERFECT:

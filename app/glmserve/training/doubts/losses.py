@@ -5,6 +5,7 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample
 from glmserve.model.predictor import Predictor
+from glmserve.model.risk_sets import RiskSets
 from glmserve.training.plan import Plan
 
 _MUCH = 0.1
@@ -16,9 +17,25 @@ def is_much_worse(share: float, than: float) -> bool:
     return bool(max(share, 0) ** 0.5 - max(than, 0) ** 0.5 > _MUCH)
 
 
+def survival_losses(sets: RiskSets, eta: Floats) -> Floats:
+    """A partial deviance grows with the size of the risk sets, which hides what a model gains.
+
+    These start from 2 an event. A model's share of that is then about 1 − R², as usual.
+    """
+    return sets.excess_deviance(eta) + 2 * sets.timeline.events
+
+
 def row_losses(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Floats:
     """Weighted deviances, in the target's own units. NaN where eta is."""
-    losses = Sample(predictor, plan.y[rows], eta, None).deviance()
+    if plan.family.has_risk_sets:
+        known, losses = ~np.isnan(eta[0]), np.full(len(rows), np.nan)
+        if known.any():
+            weights = None if plan.weights is None else plan.weights[rows[known]]
+            losses[known] = survival_losses(
+                RiskSets.of(plan.y[rows[known]], weights), eta[0, known]
+            )
+    else:
+        losses = Sample(predictor, plan.y[rows], eta, None).deviance()
     return losses if plan.weights is None else losses * plan.weights[rows]
 
 
@@ -26,6 +43,9 @@ def null_loss(plan: Plan, rows: Ints) -> float:
     """The mean of `row_losses` under the intercept-only model of these rows."""
     y, weights = plan.y[rows], None if plan.weights is None else plan.weights[rows]
     offset = np.zeros(len(rows)) if plan.offset is None else plan.offset[rows]
-    intercepts = plan.family.null_intercept(y, weights, None if plan.offset is None else offset)
-    losses = plan.family.deviance(y, intercepts[:, None] + offset)
+    if plan.family.has_risk_sets:
+        losses = survival_losses(RiskSets.of(y, weights), offset)
+    else:
+        intercepts = plan.family.null_intercept(y, weights, None if plan.offset is None else offset)
+        losses = plan.family.deviance(y, intercepts[:, None] + offset)
     return float(np.mean(losses if weights is None else losses * weights))

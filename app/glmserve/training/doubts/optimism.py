@@ -56,6 +56,9 @@ def optimism_warnings(
     loss, null = scores.deviance or scores.log_loss, baseline.deviance or baseline.log_loss
     if not (split.shuffle and plan.folds and null) or any(chosen):
         return []
+    if plan.family.has_risk_sets and fit.out_of_fold_eta is not None:
+        loss = float(np.nanmean(row_losses(plan, fit.predictor, plan.train, fit.out_of_fold_eta)))
+        null = null_loss(plan, plan.train)
     if not is_much_worse(1, share := (loss or 0) / null):
         return []
     shuffled, dependence = _Run(plan, fit, report), Dependence(plan, fit, share)

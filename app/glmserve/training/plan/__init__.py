@@ -12,6 +12,7 @@ from glmserve.features.rows import TrainingRows
 from glmserve.features.unusable import find_unusable
 from glmserve.json_types import Label, Notice
 from glmserve.model.families import Family
+from glmserve.model.risk_sets import events_of, follow_up
 from glmserve.model.row_roles import exposure_weights, row_offsets, row_weights
 from glmserve.refusals import column_named
 from glmserve.schemas.model import Exclusion
@@ -19,6 +20,7 @@ from glmserve.schemas.spec import Spec
 from glmserve.table import Column, Table
 from glmserve.training.plan.checks import check_options, unused_options
 from glmserve.training.plan.columns import check_features, left_out_by_spec
+from glmserve.training.plan.events import check_events, find_events
 from glmserve.training.plan.folds import Folds, make_folds
 from glmserve.training.plan.roles import (
     role_columns,
@@ -51,7 +53,7 @@ class Plan:
     positive_class: Label | None
     y: Floats
     """For every row of the table: the target in its own units, 1 for a binomial's positive
-    class and 0 for the other, or a multinomial's position in `classes`."""
+    class and 0 for the other, a multinomial's position in `classes`, or a `follow_up`."""
     weights: Floats | None
     """For every row of the table, times its class weight or its exposure's. Positive on the rows
     in use."""
@@ -128,15 +130,22 @@ def make_plan(table: Table, spec: Spec) -> Plan:
     if family.has_totals:
         totals = totals_of(target, weights)
         reasons |= outcome_counts(_to_screen(table, spec, reasons), target, totals, rows)
+    y, strata = target.values, classes.codes[rows] if classes else None
+    if family.has_risk_sets:
+        events, value = find_events(roles.get("event_column"), rows, spec)
+        y, strata = follow_up(y, events), events[rows].astype(np.intp)
+        spec = spec.model_copy(update={"event_value": value})
 
-    train, test = split_rows(table, rows, classes.codes[rows] if classes else None, spec.split)
+    train, test = split_rows(table, rows, strata, spec.split)
     warnings += _between_the_sides(len(rows) - len(train) - len(test), spec)
     _check_target_varies(target, train)
+    if family.has_risk_sets:
+        check_events(events_of(y[train]), spec.event_column)
     unusable = find_unusable(_to_screen(table, spec, reasons), train, target, spec.is_additive)
     by_exposure = exposure_weights(family, roles.get("exposure_column"), rows)
     if by_exposure is not None:
         weights = by_exposure if weights is None else weights * by_exposure
-    use = _RowsInUse(table, target, family, classes, weights, by_exposure, offset)
+    use = _RowsInUse(table, target, y, family, classes, weights, by_exposure, offset)
     plan = use.plan(spec, train, test, reasons | unusable, warnings)
     for name in spec.features.base_levels:
         base_row(plan.training_rows(), name)
@@ -154,6 +163,7 @@ class _RowsInUse:
 
     table: Table
     target: Column
+    y: Floats
     family: Family
     classes: Classes | None
     weights: Floats | None
@@ -174,7 +184,7 @@ class _RowsInUse:
         features = [name for name in table.columns if name not in reasons and name != target.name]
         check_features(table, spec, features, reasons)
 
-        y, weights, positive_class, strata = target.values, self.weights, None, None
+        y, weights, positive_class, strata = self.y, self.weights, None, None
         essential: Ints | None
         if classes:
             classes, test, unseen = _drop_untrained(classes, target, train, test, family, spec)
@@ -183,6 +193,8 @@ class _RowsInUse:
             strata = essential = classes.codes[train]
         else:
             essential = family.essential_rows(y[train])
+        if family.has_risk_sets:
+            strata = events_of(y[train]).astype(np.intp)
         folds, fold_warnings = make_folds(table, train, spec, strata, essential, tested)
 
         resolved: dict[str, object] = {"family": family.name, "positive_class": positive_class}

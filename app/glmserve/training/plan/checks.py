@@ -81,6 +81,11 @@ def _check_family(spec: Spec, family: Family) -> None:
         raise conflict(
             f"features.monotone can't be used {circumstance}: its classes have no order. Remove it."
         )
+    if spec.features.min_target_correlation is not None and family.has_risk_sets:
+        raise conflict(
+            f"features.min_target_correlation can't be used {circumstance}: censored times have no "
+            "correlation to go by. Remove it, and let a lasso choose the features."
+        )
     if spec.target_transform and spec.offset_column is not None:
         raise conflict(
             "target_transform can't be used with offset_column. Remove one of them; the gamma "
@@ -119,10 +124,10 @@ def _check_solver(spec: Spec, family: Family) -> None:
     if solver.kind != "gradient_descent":
         circumstance, fix = f"with solver.kind {solver.kind}", "use gradient_descent"
         _refuse_changed(solver, "solver.", "learning_rate epochs init", circumstance, fix)
-    elif not family.has_variance:
+    elif not family.suits_descent:
         raise conflict(
-            f"solver.kind gradient_descent can't be used {_with_family(spec, family)}, whose "
-            "corner it would not settle in. Use solver.kind auto."
+            f"solver.kind gradient_descent can't be used {_with_family(spec, family)}, for whose "
+            "loss it has no stable rate. Use solver.kind auto."
         )
     elif spec.is_additive:
         raise conflict(
@@ -169,7 +174,7 @@ def _check_split(spec: Spec, family: Family) -> None:
     if split.stratify:
         if not_drawn or split.group_column is not None:
             raise no_effect("split.stratify", (not_drawn or ["with split.group_column"])[0])
-        if not family.is_classifier:
+        if not (family.is_classifier or family.has_risk_sets):
             raise no_effect("split.stratify", _with_family(spec, family))
 
 

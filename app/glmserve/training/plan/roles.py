@@ -25,6 +25,7 @@ def role_columns(table: Table, spec: Spec) -> dict[str, Column]:
         ("weight_column", spec.weight_column, _NUMBER),
         ("offset_column", spec.offset_column, _NUMBER),
         ("exposure_column", spec.exposure_column, _NUMBER),
+        ("event_column", spec.event_column, ("number", "category")),
         ("split.test_column", split.test_column.column if split.test_column else None, _ANY),
         ("split.group_column", split.group_column, _ANY),
         ("split.time_column", split.time_column, ("date", "number")),
