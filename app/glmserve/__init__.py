@@ -7,9 +7,15 @@ from glmserve.errors import GlmserveError, GlmserveWarning
 
 if TYPE_CHECKING:
     from glmserve.client import Client, Model
+    from glmserve.estimators import Classifier, Regressor
 else:
     # Loaded on first use: every process of the service imports this package too.
-    _HOMES = {"Client": "client", "Model": "client"}
+    _HOMES = {
+        "Client": "client",
+        "Model": "client",
+        "Classifier": "estimators",
+        "Regressor": "estimators",
+    }
 
     def __getattr__(name):
         if name not in _HOMES:
@@ -20,4 +26,4 @@ else:
         return sorted({*globals(), *_HOMES})
 
 
-__all__ = ["Client", "GlmserveError", "GlmserveWarning", "Model"]
+__all__ = ["Classifier", "Client", "GlmserveError", "GlmserveWarning", "Model", "Regressor"]

@@ -150,11 +150,12 @@ def test_failures_carry_the_problems_code(remote, model, flats):
         (lambda: remote.model("absent"), errors.NotFound, "model_not_found"),
         (lambda: remote.train("absent.csv"), errors.NotFound, "dataset_not_found"),
         (lambda: remote.train("diabetes", solver=diverging), errors.JobFailed, "diverged"),
-        (lambda: model.export("sql"), errors.InvalidInput, "invalid_request"),
     ]:
         with pytest.raises(kind) as failure:
             action()
         assert failure.value.code == code
+    with pytest.raises(TypeError, match="format='sql'"):
+        model.export("sql")
     with pytest.raises(TypeError, match="not Series"):
         model.predict(flats.iloc[0])
 

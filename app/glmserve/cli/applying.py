@@ -139,7 +139,7 @@ def export(
 
     The export carries the preprocessing. MODEL is an id, NAME or NAME@VERSION.
     """
-    format_ = format_ or export_format(output)
+    format_ = export_format(output, format_)
     if format_ == "onnx" and not output and sys.stdout.isatty():
         raise Failure("ONNX is not text: name a file with --output.")
     save([client.endpoint(model).export(format=format_, **sql)], output)

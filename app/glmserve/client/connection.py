@@ -78,9 +78,9 @@ class Api:
             raise errors.InvalidInput("invalid_request", detail)
         path = "/".join(quote(segment, safe="@", errors="replace") for segment in route)
         if body is not None:
-            options["content"] = json.dumps(body, default=_plain)
+            options["content"] = json.dumps(as_plain(body))
             options["headers"] = {"content-type": "application/json"}
-        query = json.loads(json.dumps(given(**params or {}), default=_plain))
+        query = as_plain(given(**params or {}))
         try:
             with self._pool().stream(method, path, params=query, **options) as response:
                 if not response.is_success:
@@ -125,8 +125,12 @@ def given(**fields: Any) -> Document:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def as_plain(options: Any) -> Any:
+    """In JSON's types. Options often come from a frame, as NumPy's numbers or as its columns."""
+    return json.loads(json.dumps(options, default=_plain))
+
+
 def _plain(value: Any) -> Any:
-    """Options often come from a frame, as NumPy's numbers or a list of its columns."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, range | set):

@@ -12,7 +12,6 @@ from glmserve.client.connection import Api, Document
 from glmserve.client.datasets import Data, Reading, dataset_for
 from glmserve.client.feedback import warn_of
 from glmserve.client.sources import File, Frame, Rows, is_file, opened, request_body
-from glmserve.errors import InvalidInput
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +22,12 @@ EXPORT_FORMATS = {".json": "json", ".py": "python", ".sql": "sql", ".onnx": "onn
 _ARROW_STREAM = "application/vnd.apache.arrow.stream"
 
 
-def export_format(path: str | os.PathLike[str] | None) -> str:
-    return EXPORT_FORMATS.get(Path(path or "").suffix.lower(), "json")
+def export_format(path: str | os.PathLike[str] | None, format: str | None) -> str:
+    if format is None and path in EXPORT_FORMATS.values():
+        raise TypeError(
+            f"The first argument is a file's path. For a format, write format={path!r}."
+        )
+    return format or EXPORT_FORMATS.get(Path(path or "").suffix.lower(), "json")
 
 
 class Endpoint:
@@ -137,10 +140,7 @@ class Endpoint:
 
         Left out, `format` goes by the path's ending. SQL takes `dialect` and `probability_of`.
         """
-        if path in EXPORT_FORMATS.values():
-            detail = f"The first argument is a file's path. For a format, write format={path!r}."
-            raise InvalidInput("invalid_request", detail)
-        format = format or export_format(path)
+        format = export_format(path, format)
         content = self._api.download(*self._route, "export", format=format, **options)
         if path is not None:
             Path(path).write_bytes(content)

@@ -1,5 +1,6 @@
 """Spread independent pieces of work over the cores. Kernels and BLAS release the GIL."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,10 @@ _local = threading.local()
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="solver")
+
+
+# A fork has none of its parent's threads, and would wait for them for ever.
+os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class Threads:
