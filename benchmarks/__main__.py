@@ -14,6 +14,7 @@ from benchmarks.sections import (
     default_model,
     descent,
     large_files,
+    python,
     resilience,
     routes,
     scaling,
@@ -34,6 +35,7 @@ SECTIONS = {
     "serving": serving.serving,
     "resilience": resilience.resilience,
     "large-files": large_files.large_files,
+    "python": python.python,
     "routes": routes.routes,
 }
 

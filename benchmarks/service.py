@@ -55,6 +55,11 @@ class Service:
             raise RuntimeError(f"the job is {job['status']}: {job['error']}")
         return job
 
+    def predict_csv(self, model_id: str, rows: Path, output: Path) -> None:
+        route, body = f"/api/v1/models/{model_id}/predict", file_body(rows, accept="text/csv")
+        with self.http.stream("POST", route, **body) as answer, output.open("wb") as file:
+            file.writelines(answer.raise_for_status().iter_bytes())
+
     @contextmanager
     def memory_growth(self) -> Iterator[list[int]]:
         """Afterwards the list holds how far each process's peak rose above its start, in bytes."""

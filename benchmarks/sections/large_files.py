@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold
 from benchmarks.options import Options
 from benchmarks.problems import synthetic
 from benchmarks.results import Row, duration, measured, megabytes
-from benchmarks.service import as_arrow, file_body, glmserve
+from benchmarks.service import as_arrow, glmserve
 from glmserve.table import Table
 
 ALL_ROWS = {"target": "y", "split": {"test_size": 0}}
@@ -41,7 +41,7 @@ def _file_to_model(options: Options, row: Row) -> None:
     features = [column for column in table if column.name != "y"]
     rows = [{column.name: float(column.values[at]) for column in features} for at in range(100)]
     with glmserve() as service:
-        path = _write_csv(table, service.folder / "large.csv")
+        path = write_csv(table, service.folder / "large.csv")
 
         def by_us() -> tuple[Any, Any]:
             dataset = service.upload_file(path)
@@ -73,17 +73,11 @@ def _million_rows(options: Options, row: Row) -> None:
     sample = table.take(slice(5_000))
     with glmserve() as service:
         job = service.train(service.upload_table(sample), {**ALL_ROWS, "penalty": {"kind": "none"}})
-        path = _write_csv(Table(c for c in table if c.name != "y"), service.folder / "rows.csv")
+        path = write_csv(Table(c for c in table if c.name != "y"), service.folder / "rows.csv")
         output = service.folder / "predictions.csv"
-        route = f"/api/v1/models/{job['model_id']}/predict"
-
-        def by_us() -> None:
-            request = service.http.stream("POST", route, **file_body(path, accept="text/csv"))
-            with request as answer, output.open("wb") as file:
-                file.writelines(answer.raise_for_status().iter_bytes())
 
         with service.memory_growth() as growth:
-            seconds, _ = _best(by_us)
+            seconds, _ = _best(lambda: service.predict_csv(job["model_id"], path, output))
         row.ours, row.at_least = duration(seconds), 2
         row.notes.append(
             f"{megabytes(path.stat().st_size)}; memory grew by {megabytes(sum(growth))}"
@@ -116,7 +110,7 @@ def _best(work: Callable[[], Result]) -> tuple[float, Result]:
     return min((run() for _ in range(RUNS)), key=itemgetter(0))
 
 
-def _write_csv(table: Table, path: Path) -> Path:
+def write_csv(table: Table, path: Path) -> Path:
     """With the seven or eight digits of single precision."""
     columns = {column.name: column.values.astype(np.float32) for column in table}
     pyarrow.csv.write_csv(pa.table(columns), path)

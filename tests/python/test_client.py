@@ -101,6 +101,13 @@ def test_awkward_columns_are_read_for_what_they_hold(remote, client):
     assert list(second.values()) == [1.5, "(2, 6]", "2020-02-01", None, None, None]
 
 
+def test_polars_types_that_pandas_lacks(remote):
+    frame = pl.DataFrame(
+        {"size": ["S", None], "total": [1, 2]}, {"size": pl.Enum(["S", "L"]), "total": pl.Int128}
+    )
+    assert [column["type"] for column in remote.upload(frame)["columns"]] == ["category", "number"]
+
+
 def test_labels_and_options_may_come_from_numpy(remote, flats):
     frame = pd.DataFrame(flats[["area", "rent"]].to_numpy(float, na_value=np.nan))
     model = remote.train(frame, frame.columns[1], cv={"folds": np.int64(3)})

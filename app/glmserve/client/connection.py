@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from urllib.parse import quote
 
 from glmserve import errors
@@ -39,6 +39,12 @@ class Api:
         self._lock = threading.Lock()
         self._pools: dict[object, httpx.Client] = {}
         weakref.finalize(self, _close_all, self._pools)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A client and its models can't be pickled. Keep a model's id for `Client.model`, "
+            "or use its `export`."
+        )
 
     def close(self) -> None:
         _close_all(self._pools)
@@ -73,6 +79,8 @@ class Api:
     ) -> Iterator["httpx.Response"]:
         import httpx
 
+        if strays := [segment for segment in route if not isinstance(segment, str)]:
+            raise TypeError(f"An id or a name must be text, not {type(strays[0]).__name__}.")
         if unusable := {"", ".", ".."}.intersection(route):
             detail = f"{unusable.pop()!r} is neither an id nor a name."
             raise errors.InvalidInput("invalid_request", detail)

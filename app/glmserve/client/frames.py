@@ -28,7 +28,10 @@ def to_arrow(frame: Any, with_index: bool = True) -> pa.Table:
     if is_from("pandas", frame, "DataFrame"):
         return _from_pandas(frame, with_index)
     if is_from("polars", frame, "DataFrame", "LazyFrame"):
-        return frame.lazy().collect().to_arrow()
+        pl = sys.modules["polars"]
+        # Arrow has no such integers. Their digits are read as a CSV's would be.
+        wide = [getattr(pl, kind) for kind in ("Int128", "UInt128") if hasattr(pl, kind)]
+        return frame.lazy().cast(dict.fromkeys(wide, pl.String)).collect().to_arrow()
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         import pandas as pd
 

@@ -9,6 +9,7 @@ from typing import IO, Any, Protocol, TypeAlias
 
 from glmserve.client.connection import Document
 from glmserve.client.feedback import progress_bar
+from glmserve.errors import InvalidInput
 
 PIECE_BYTES = 2**20
 
@@ -36,7 +37,7 @@ Rows: TypeAlias = Frame | Sequence[Mapping[str, Any]] | File
 
 
 def is_file(rows: object) -> bool:
-    return isinstance(rows, str | os.PathLike | Stream) or hasattr(type(rows), "read")
+    return isinstance(rows, str | os.PathLike | Stream) or callable(getattr(rows, "read", None))
 
 
 @contextmanager
@@ -53,7 +54,10 @@ def opened(rows: Any) -> Iterator[Stream]:
     else:
         from glmserve.client.frames import serialised, to_arrow
 
-        pieces = serialised(to_arrow(rows))
+        table = to_arrow(rows)
+        if not table.num_rows:
+            raise InvalidInput("no_rows", "The frame has no rows.")
+        pieces = serialised(table)
         yield Stream(_gathered(pieces), "frame", size=sum(piece.nbytes for piece in pieces))
 
 

@@ -31,7 +31,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     threshold: Section = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A weight of 3 counts as three copies of its row."""
+        """Learns from every row. `sample_weight` is the spec's `weight_column`."""
         rows = checked_rows(self, X, is_fit=True)
         labels = checked_target(self, y, rows, None)
         check_classification_targets(labels)

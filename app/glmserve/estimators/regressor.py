@@ -29,7 +29,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     target_transform: Section = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A weight of 3 counts as three copies of its row."""
+        """Learns from every row. `sample_weight` is the spec's `weight_column`."""
         rows = checked_rows(self, X, is_fit=True)
         target = Column(target_name(y), "number", checked_target(self, y, rows, np.float64))
         self._fit(X, rows, target, checked_weights(sample_weight, target.values))
