@@ -63,7 +63,7 @@ def _million_rows(options: Options, row: Row) -> None:
         # The CSV file has single precision.
         row.check("predictions", np.abs(answers[0] - pd.read_csv(output)).max(axis=None), 1e-5)
     row.ours, row.theirs = duration(cpu), f"CSV files {duration(csv_cpu)}"
-    row.ratio, row.at_median = csv_cpu / cpu, 1
+    row.ratio, row.at_least = csv_cpu / cpu, 1
     row.notes.append(f"by the clock {duration(clock)} and {duration(csv_clock)}")
 
 
