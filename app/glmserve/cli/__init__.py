@@ -4,7 +4,7 @@ import os
 
 import click
 
-from glmserve.cli import applying, datasets, inference, jobs, models, operating, train
+from glmserve.cli import applying, datasets, drift, inference, jobs, models, operating, train
 from glmserve.cli.failures import Program
 from glmserve.environment import free_arrow_memory_at_once
 
@@ -26,6 +26,7 @@ for command in (
     train.train,
     applying.predict,
     applying.report,
+    drift.drift,
     inference.inference,
     applying.export,
     datasets.datasets,

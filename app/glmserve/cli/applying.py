@@ -13,7 +13,7 @@ from glmserve.cli.query import Query
 from glmserve.cli.sources import Source, input_file, or_query, rows_of
 from glmserve.cli.summary import print_details, print_scores
 from glmserve.cli.terminal import Json, print_json
-from glmserve.cli.transfer import READING, output_flag, save
+from glmserve.cli.transfer import READING, output_flag, refuse_reading_without_file, save
 from glmserve.client import Client
 from glmserve.client.models import EXPORT_FORMATS, export_format
 
@@ -100,8 +100,7 @@ def report(
 
     MODEL is an id, NAME or NAME@VERSION. DATA is a file, a dataset's id or a built-in's name.
     """
-    if reading and not data:
-        raise Failure("The flags that say how a file is read need a file.")
+    refuse_reading_without_file(reading, data)
     endpoint = client.endpoint(model)
     if html:
         if data or as_json or threshold is not None:
@@ -110,7 +109,7 @@ def report(
         return
     if data:
         with rows_of(data) as rows:
-            scores = endpoint.evaluate(rows, threshold=threshold, reading=reading)
+            scores = endpoint.evaluate(rows, threshold=threshold, read_options=reading)
     else:
         scores = endpoint.report(threshold=threshold)
     if as_json:

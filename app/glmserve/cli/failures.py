@@ -1,5 +1,6 @@
 """How a command ends badly: one sentence, and an exit code that a script can act on."""
 
+import re
 from enum import IntEnum
 from typing import Any
 
@@ -64,4 +65,6 @@ def _in_own_terms(error: GlmserveError) -> str:
     if error.code == "already_read":
         option, _, rest = error.detail.partition(" ")
         return f"--{option.replace('_', '-')} {rest}"
+    if error.status == 409:
+        return re.sub(r"\b(?<=[Ss]et )force(=true)?\b", "--force", error.detail)
     return with_flags(error.detail)

@@ -1,6 +1,7 @@
 """`glmserve models`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,6 +14,10 @@ from glmserve.client import Client
 
 _HEADER = ["id", "name", "target", "family", "test score", "trained"]
 _HEADLINE_SCORES = ("pseudo_r2", "r2", "roc_auc", "accuracy")
+_expected_flag = click.option(
+    "--expected-live-version", type=int, help="Refuse if another version is live by now."
+)
+_FORCE_DELETE = click.Option(["--force"], is_flag=True, help="Even if it is a name's only version.")
 
 
 @click.group(cls=Collection)
@@ -41,20 +46,26 @@ def versions(client: Client, name: str, as_json: bool) -> None:
 @models.command()
 @click.argument("name")
 @click.argument("version", type=int)
+@_expected_flag
+@click.option(
+    "--force", is_flag=True, help="Even if it has another target, or needs other columns."
+)
 @json_flag
 @with_client
-def promote(client: Client, name: str, version: int, as_json: bool) -> None:
+def promote(client: Client, name: str, version: int, as_json: bool, **conditions: Any) -> None:
     """Make a name serve this version."""
-    _print_versions(client.promote(name, version), as_json)
+    _print_versions(client.promote(name, version, **conditions), as_json)
 
 
 @models.command()
 @click.argument("name")
+@click.option("--version", type=int, help="Refuse unless it goes back to this version.")
+@_expected_flag
 @json_flag
 @with_client
-def rollback(client: Client, name: str, as_json: bool) -> None:
+def rollback(client: Client, name: str, as_json: bool, **conditions: Any) -> None:
     """Make a name serve the version that it served before."""
-    _print_versions(client.rollback(name), as_json)
+    _print_versions(client.rollback(name, **conditions), as_json)
 
 
 @models.command("import")
@@ -95,4 +106,4 @@ def _row(model: Json) -> list[Json]:
 
 
 add_list(models, "models", _HEADER, _row)
-add_delete(models, "model", Client.delete_model)
+add_delete(models, "model", Client.delete_model, [_FORCE_DELETE])

@@ -97,17 +97,17 @@ def _print_columns(model: Json) -> None:
         header = ["strongest columns", "spread of effect", "coefficient"]
         width = 3 if any(row[2] is not None for row in rows) else 2
         print_table(header[:width], [row[:width] for row in rows])
-        _say_how_many_more(drivers)
+        say_how_many_more(drivers)
     if pairs := [term for term in model.get("terms") or () if _is_pair(term)]:
         say()
         rows = [[term["name"], term["spread"]] for term in pairs[:PAIRS_SHOWN]]
         print_table(["strongest pairs", "spread of effect"], rows)
-        _say_how_many_more(pairs, PAIRS_SHOWN)
+        say_how_many_more(pairs, PAIRS_SHOWN)
     if excluded := model["excluded"]:
         say()
         rows = [[entry["name"], entry["reason"]] for entry in excluded[:LINES_SHOWN]]
         print_table(["left out", "why"], rows)
-        _say_how_many_more(excluded)
+        say_how_many_more(excluded)
 
 
 def _is_pair(term: Json) -> bool:
@@ -115,7 +115,7 @@ def _is_pair(term: Json) -> bool:
     return len(term["columns"]) > 1 or "*" in term["name"].removeprefix(term["columns"][0])
 
 
-def _say_how_many_more(entries: list[Json], shown: int = LINES_SHOWN) -> None:
+def say_how_many_more(entries: list[Json], shown: int = LINES_SHOWN) -> None:
     if len(entries) > shown:
         say(f"and {len(entries) - shown:,} more")
 

@@ -53,14 +53,13 @@ def train(
     spec = merged(_read_spec(spec_file) if spec_file else {}, flags)
     if not data and "dataset" not in spec:
         raise Failure("Name a file, a dataset's id or a built-in such as diabetes to train on.")
-    validated(
-        Spec, spec | {"dataset": ""} if data else spec
-    )  # before the upload, which may be long
+    # Before the upload, which may be long.
+    validated(Spec, spec | {"dataset": ""} if data else spec)
     with rows_of(data or spec["dataset"]) as rows:
         if no_wait:
-            print_job(client.submit(rows, reading=reading, **spec), as_json)
+            print_job(client.submit(rows, read_options=reading, **spec), as_json)
         else:
-            print_model(client, client.train(rows, reading=reading, **spec), as_json)
+            print_model(client, client.train(rows, read_options=reading, **spec), as_json)
 
 
 def _read_spec(file: IO[bytes]) -> Json:

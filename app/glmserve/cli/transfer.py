@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from glmserve.cli.failures import Failure
 from glmserve.cli.flags import Fields
 from glmserve.wording import printable
 
@@ -20,6 +21,11 @@ output_flag = click.option(
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write to this file, once the answer is complete.",
 )
+
+
+def refuse_reading_without_file(reading: object, data: object) -> None:
+    if reading and not data:
+        raise Failure("The flags that say how a file is read need a file.")
 
 
 def save(pieces: Iterable[bytes], output: Path | None) -> None:

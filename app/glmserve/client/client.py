@@ -3,11 +3,12 @@
 import io
 import os
 from collections.abc import Hashable
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from glmserve.client.connection import Api, Document, given
-from glmserve.client.datasets import Data, Dataset, Reading, upload
+from glmserve.client.datasets import Data, Dataset, ReadKeywords, upload
 from glmserve.client.jobs import followed, submitted, trained
 from glmserve.client.models import Endpoint, Model
 from glmserve.client.servers import LocalServer, RemoteServer
@@ -58,24 +59,24 @@ class Client:
         """Ends its connections and its private server. A later call opens them again."""
         self._api.close()
 
-    def upload(self, rows: Rows, *, name: str | None = None, **reading: Any) -> Dataset:
+    def upload(self, rows: Rows, *, name: str | None = None, **read_options: Any) -> Dataset:
         """Stores a frame or a file. The other keywords are the options for reading it."""
-        return upload(self._api, rows, name, reading)
+        return upload(self._api, rows, name, read_options)
 
     def dataset(self, id: str) -> Dataset:
         return Dataset(self._api.get("datasets", id))
 
     def train(
-        self, data: Data, target: Hashable = None, *, reading: Reading = None, **spec: Any
+        self, data: Data, target: Hashable = None, *, read_options: ReadKeywords = None, **spec: Any
     ) -> Model:
         """Trains a model, and waits for it. Ctrl-C cancels the job.
 
         The other keywords are the spec's fields, such as `name` or `split={"test_size": 0.3}`.
         """
-        return trained(self._api, self.submit(data, target, reading=reading, **spec))
+        return trained(self._api, self.submit(data, target, read_options=read_options, **spec))
 
     def submit(
-        self, data: Data, target: Hashable = None, *, reading: Reading = None, **spec: Any
+        self, data: Data, target: Hashable = None, *, read_options: ReadKeywords = None, **spec: Any
     ) -> Document:
         """`train` without the wait. It gives the job."""
         spec |= given(target=None if target is None else column_name(target))
@@ -83,7 +84,7 @@ class Client:
         def post(dataset_id: str) -> Document:
             return self._api.call("POST", "jobs", body=spec | {"dataset": dataset_id})
 
-        return submitted(self._api, data, reading, post)
+        return submitted(self._api, data, read_options, post)
 
     def job(self, id: str) -> Document:
         return self._api.get("jobs", id)
@@ -117,13 +118,36 @@ class Client:
         """A name's `versions`, and its `live_version`."""
         return self._api.get("names", name)
 
-    def promote(self, name: str, version: int) -> Document:
-        """Makes the name serve this version."""
-        return self._api.call("POST", "names", name, "promote", body={"version": version})
+    def drift(
+        self,
+        name: str,
+        *,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        version: int | None = None,
+    ) -> Document:
+        """How the rows that a name has predicted differ from its training rows, and by day."""
+        return self._api.get("names", name, "drift", since=since, until=until, version=version)
 
-    def rollback(self, name: str) -> Document:
-        """Makes the name serve the version that it served before."""
-        return self._api.call("POST", "names", name, "rollback")
+    def promote(
+        self,
+        name: str,
+        version: int,
+        *,
+        expected_live_version: int | None = None,
+        force: bool = False,
+    ) -> Document:
+        """Makes the name serve this version. One that would break its clients needs `force`."""
+        # Only what is asked for is sent, so that an older server takes it too.
+        body = given(expected_live_version=expected_live_version, force=force or None)
+        return self._api.call("POST", "names", name, "promote", body={"version": version, **body})
+
+    def rollback(
+        self, name: str, *, version: int | None = None, expected_live_version: int | None = None
+    ) -> Document:
+        """Makes the name serve what it served before. It is refused if that is not `version`."""
+        body = given(version=version, expected_live_version=expected_live_version)
+        return self._api.call("POST", "names", name, "rollback", body=body)
 
     def datasets(self, **filters: Any) -> list[Dataset]:
         return [Dataset(item) for item in self._all("datasets", filters)]
@@ -155,5 +179,6 @@ class Client:
     def delete_job(self, id: str) -> None:
         self._api.call("DELETE", "jobs", id)
 
-    def delete_model(self, reference: str) -> None:
-        self._api.call("DELETE", "models", reference)
+    def delete_model(self, reference: str, *, force: bool = False) -> None:
+        """A name's only version needs `force`, since its clients would get no answer."""
+        self._api.call("DELETE", "models", reference, params={"force": force or None})

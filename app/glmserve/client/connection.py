@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import date
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from urllib.parse import quote
 
@@ -110,7 +111,7 @@ class Api:
                 self._pools[identity] = httpx.Client(
                     base_url=address.rstrip("/") + "/api/v1",
                     headers={"Authorization": f"Bearer {key}"} if key else None,
-                    # Reading a large file can take the server minutes, in silence.
+                    # ReadKeywords a large file can take the server minutes, in silence.
                     timeout=httpx.Timeout(None, connect=10),
                     trust_env=httpx.URL(address).host not in _LOOPBACK,
                 )
@@ -139,6 +140,8 @@ def as_plain(options: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat()
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, range | set):

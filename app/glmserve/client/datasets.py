@@ -21,28 +21,30 @@ class Dataset(dict[str, Any]):
 
 Data: TypeAlias = Rows | Dataset
 """Text that is no file's path is a dataset's id, or the name of a built-in."""
-Reading: TypeAlias = Mapping[str, Any] | None
+ReadKeywords: TypeAlias = Mapping[str, Any] | None
 """The options for reading a file, such as `{"date_order": "dmy"}`."""
 
 
-def upload(api: Api, rows: Rows, name: str | None, reading: Reading) -> Dataset:
+def upload(api: Api, rows: Rows, name: str | None, read_options: ReadKeywords) -> Dataset:
     with opened(rows) as stream, request_body(stream, api.shows_progress) as body:
-        query = {**(reading or {}), "name": name or stream.name}
+        query = {**(read_options or {}), "name": name or stream.name}
         return Dataset(api.call("POST", "datasets", params=query, **body))
 
 
 @contextmanager
-def dataset_for(api: Api, data: Data, reading: Reading, *, keep: bool) -> Iterator[str]:
+def dataset_for(api: Api, data: Data, read_options: ReadKeywords, *, keep: bool) -> Iterator[str]:
     """Its id. New rows are uploaded, and removed if what they were for is refused."""
     if isinstance(data, str) and (Path(data).is_dir() or not Path(data).exists()):
         data = _stored(api, data)
     if isinstance(data, Dataset):
-        if reading:
-            detail = f"{next(iter(reading))} is for a file, and {data.id} has been read already."
+        if read_options:
+            detail = (
+                f"{next(iter(read_options))} is for a file, and {data.id} has been read already."
+            )
             raise InvalidInput("already_read", detail)
         yield data.id
         return
-    dataset = upload(api, data, None, reading)
+    dataset = upload(api, data, None, read_options)
     kept = False
     try:
         warn_of(dataset["warnings"])

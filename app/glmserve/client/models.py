@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from glmserve.client.connection import Api, Document
-from glmserve.client.datasets import Data, Reading, dataset_for
+from glmserve.client.datasets import Data, ReadKeywords, dataset_for
 from glmserve.client.feedback import warn_of
 from glmserve.client.sources import File, Frame, Rows, is_file, opened, request_body
 
@@ -112,10 +112,14 @@ class Endpoint:
         return self._api.download(*self._route, "report.html").decode()
 
     def evaluate(
-        self, data: Data, *, threshold: float | None = None, reading: Reading = None
+        self, data: Data, *, threshold: float | None = None, read_options: ReadKeywords = None
     ) -> Document:
         """The report on other labelled rows. New rows are not kept."""
-        return self._about("evaluate", data, reading, threshold=threshold)
+        return self._about("evaluate", data, read_options, threshold=threshold)
+
+    def drift(self, data: Data, *, read_options: ReadKeywords = None) -> Document:
+        """How these rows differ from the training rows. They need no target, and are not kept."""
+        return self._about("drift", data, read_options)
 
     def inference(self, *, covariance: str | None = None) -> Document:
         """An unpenalised model's standard errors and p-values."""
@@ -146,8 +150,8 @@ class Endpoint:
             Path(path).write_bytes(content)
         return content
 
-    def _about(self, action: str, data: Data, reading: Reading, **query: Any) -> Document:
-        with dataset_for(self._api, data, reading, keep=False) as dataset_id:
+    def _about(self, action: str, data: Data, read_options: ReadKeywords, **query: Any) -> Document:
+        with dataset_for(self._api, data, read_options, keep=False) as dataset_id:
             body = {"dataset": dataset_id}
             return self._api.call("POST", *self._route, action, body=body, params=query)
 

@@ -67,7 +67,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     split: Section = None
     cv: Any = None
     offset_column: str | None = None
-    reading: Section = None
+    read_options: Section = None
     threads: int | None = None
 
     def __sklearn_tags__(self) -> Any:
@@ -114,9 +114,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, rows: pa.Table, target: Column, weights: Floats | None, **fields: Any
     ) -> None:
         """`fields` are those of the spec that are not the parameters as they stand."""
-        spec = given(**self.get_params(deep=False) | fields | {"reading": None, "threads": None})
+        spec = given(
+            **self.get_params(deep=False) | fields | {"read_options": None, "threads": None}
+        )
         with refusing():
-            table, notices = tables.typed(rows, as_plain(self.reading))
+            table, notices = tables.typed(rows, as_plain(self.read_options))
             columns = dict(table.columns)
 
             def add(column: Column) -> str:

@@ -17,7 +17,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """Predicts a number. With no parameters it is the service's default model.
 
     The parameters are the spec's fields, such as `family="poisson"` or
-    `penalty={"kind": "lasso"}`. `cv` also takes a number of folds or a splitter, `reading` the
+    `penalty={"kind": "lasso"}`. `cv` also takes a number of folds or a splitter, `read_options` the
     options for reading a file, and `threads` the cores to use, which are all by default.
     After a fit, `model_` holds what the API tells of a model.
     """
