@@ -172,6 +172,11 @@ class Descent:
         losses = [objective.mean_deviance(weights[fold], fold) for fold in range(objective.n_folds)]
         return np.array(losses) + self.penalty.value(weights, self.lambdas, objective.factor)
 
+    def training_loss(self) -> float:
+        """Of the last fold at the last lambda, which costs far less than an epoch of them all."""
+        fold = self.objective.n_folds - 1
+        return float(self.objective.mean_deviance(self.centred(self.w)[fold, -1:], fold)[0])
+
     def run(self, attempt: Callable[[], bool]) -> None:
         """`attempt` says whether the descent held. A rate of our own is halved until it does."""
         for _ in range(_MOST_HALVINGS):
@@ -208,9 +213,9 @@ class FixedEpochs:
         objective: Objective,
         penalty: ElasticNet,
         schedule: Schedule,
-        on_share: Callable[[float], None],
+        on_share: Callable[[float, float], None],
     ) -> None:
-        """`on_share` hears how far the current call has come."""
+        """`on_share` hears how far the current call has come, and the loss at its last lambda."""
         self.objective, self.penalty, self.schedule = objective, penalty, schedule
         self.on_share = on_share
 
@@ -224,7 +229,7 @@ class FixedEpochs:
                 more = min(descent.epochs_between_looks(), epochs - 2 - done)
                 descent.step(1, more)
                 done += more
-                self.on_share(done / epochs)
+                self.on_share(done / epochs, descent.training_loss())
             looks = [descent.value()]
             for _ in range(min(epochs, 2)):
                 descent.step(1, 1)

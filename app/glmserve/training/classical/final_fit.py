@@ -14,7 +14,7 @@ from glmserve.glm.solvers.exact import exact_solver
 from glmserve.glm.solvers.gradient_descent import Descent, descended
 from glmserve.schemas.job import Progress
 from glmserve.schemas.spec import MAX_EPOCHS
-from glmserve.training.classical.search import Trial, schedule_of
+from glmserve.training.classical.search import Trial, schedule_of, search_share
 from glmserve.training.classical.trace import Trace
 from glmserve.wording import listed
 
@@ -46,6 +46,7 @@ def _descend(
     limit = schedule.epochs or int(
         min(MAX_EPOCHS, max(1_000, _DESCENT_BUDGET / descent.epoch_work))
     )
+    start = search_share(trial.spec)
     traces: list[Trace] = []
 
     def attempt() -> bool:
@@ -66,7 +67,7 @@ def _descend(
             report(
                 Progress(
                     stage="final_fit",
-                    progress=0.9 + 0.08 * trace.count / limit,
+                    progress=start + (0.98 - start) * trace.count / limit,
                     loss=value.item(),
                 )
             )

@@ -16,7 +16,7 @@ from glmserve.schemas.model import Convergence
 from glmserve.training.classical import records
 from glmserve.training.classical.final_fit import FinalFit, final_fit
 from glmserve.training.classical.inference import inferences
-from glmserve.training.classical.search import Search, Trial, choose
+from glmserve.training.classical.search import Search, Trial, choose, search_share
 from glmserve.training.classical.suspect import find_suspect
 from glmserve.training.classical.validation import corrections, out_of_fold
 from glmserve.training.fit import NO_FEATURES, Fit, not_converged
@@ -28,7 +28,7 @@ from glmserve.wording import listed
 def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress], None]) -> Fit:
     spec, trials = plan.spec, Search(plan, threads, on_progress).run()
     trial, place = choose(trials, spec)
-    on_progress(Progress(stage="final_fit", progress=0.9))
+    on_progress(Progress(stage="final_fit", progress=search_share(spec)))
     final = final_fit(trial, place, on_progress)
     finished_at = time.perf_counter()
     if not np.isfinite(final.objective).all():

@@ -29,7 +29,6 @@ ALIASED = "It repeats what other columns hold, so its weight can't be told from 
 _MIX = 0.1
 _STRETCH = 20
 _SWEEPS = 20_000
-_SHARE_OF_JOB = 0.9
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,11 @@ def schedule_of(spec: Spec) -> Schedule:
     return Schedule(solver.learning_rate, solver.epochs, float(solver.init == "ones"))
 
 
+def search_share(spec: Spec) -> float:
+    """Of a job's progress. A descent to convergence is searched exactly, and then fitted slowly."""
+    return 0.1 if spec.solver.kind == "gradient_descent" and spec.solver.epochs is None else 0.9
+
+
 def _given_grid(spec: Spec) -> Grid | None:
     asked = 0.0 if spec.penalty.kind == "none" else spec.penalty.lambda_
     return None if asked is None else Grid.given(asked if isinstance(asked, list) else [asked])
@@ -85,7 +89,7 @@ def _mixes(spec: Spec, objective: Objective) -> list[float]:
 
 
 def _solver(
-    spec: Spec, objective: Objective, penalty: ElasticNet, on_share: Callable[[float], None]
+    spec: Spec, objective: Objective, penalty: ElasticNet, on_share: Callable[[float, float], None]
 ) -> PathSolver:
     if spec.solver.epochs is not None:
         return FixedEpochs(objective, penalty, schedule_of(spec), on_share)
@@ -116,12 +120,15 @@ class Search:
         self.paths_done, self.paths = 0, 1
         self.best_loss = np.inf
 
-    def _report(self, share_of_path: float) -> None:
+    def _report(self, share_of_path: float, training_loss: float | None = None) -> None:
+        """A descent may take long to its first score. Until then it is a stage of its own."""
         done = min((self.paths_done + min(share_of_path, 1)) / self.paths, 1)
-        score = loss_sign(self.spec.cv) * self.best_loss if np.isfinite(self.best_loss) else None
-        self.on_progress(
-            Progress(stage="cross_validation", progress=_SHARE_OF_JOB * done, loss=score)
-        )
+        stage, loss = "cross_validation", None
+        if np.isfinite(self.best_loss):
+            loss = loss_sign(self.spec.cv) * self.best_loss
+        elif training_loss is not None:
+            stage, loss = "descent", training_loss
+        self.on_progress(Progress(stage=stage, progress=search_share(self.spec) * done, loss=loss))
 
     def _has_seen_enough(self, objective: Objective, grid: Grid, curve: LossCurve) -> bool:
         done = len(curve.loss)
@@ -134,8 +141,8 @@ class Search:
     def _walk(
         self, rows: SortedRows, objective: Objective, penalty: ElasticNet, grid: Grid
     ) -> tuple[Grid, Solutions, LossCurve]:
-        def on_share(share: float) -> None:
-            self._report((done + share * len(lambdas)) / grid.planned)
+        def on_share(share: float, loss: float) -> None:
+            self._report((done + share * len(lambdas)) / grid.planned, loss)
 
         solver = _solver(self.spec, objective, penalty, on_share)
         sizes = np.add.reduceat(rows.score_weights, rows.edges[:-1])[rows.validates_on]
