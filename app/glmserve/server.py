@@ -32,7 +32,6 @@ from glmserve.api.documentation import DESCRIPTION, install_documentation
 from glmserve.api.guard import Guard, is_loopback
 from glmserve.api.observer import Observer
 from glmserve.api.prefix import PathPrefix
-from glmserve.api.problems import FORESEEN, answer_failure
 from glmserve.api.shortcut import Shortcut
 from glmserve.errors import GlmserveError, InvalidInput, Unavailable
 from glmserve.heavy.budget import Seat
@@ -105,8 +104,6 @@ def create_app(
     ):
         app.include_router(routes.router)
     install_documentation(app)
-    for kind in FORESEEN:
-        app.add_exception_handler(kind, answer_failure)
     add_site(app)
     app.add_middleware(Shortcut, predictions.router, inference_protocol.router)
     app.add_middleware(Guard, services.access, services.sessions)

@@ -4,6 +4,7 @@ import pytest
 
 from glmserve.errors import Conflict, NotFound
 from glmserve.model.predictor import Predictor
+from glmserve.schemas.filters import ModelFilter
 from glmserve.store.store import Store
 from tests.store.samples import predictor
 
@@ -29,7 +30,7 @@ def test_documents_are_kept_as_json_and_go_with_their_model(store):
 def test_lists_are_paged_newest_first(store):
     ids = add_versions(store, 3)
     store.models.add_imported(predictor(), None)
-    page = store.models.page(1, 5, name="price")
+    page = store.models.page(1, 5, ModelFilter(name="price"))
     assert ([model.id for model in page.items], page.total) == ([ids[1], ids[0]], 3)
     assert store.models.page(10**30, 5).total == 4
     assert [named.name for named in store.names.page(0, 5).items] == ["price"]

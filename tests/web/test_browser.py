@@ -8,23 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.ingest.savers import xlsx
+from tests.web.steps import choose_file, drop_file, press, unfold
 
 pytestmark = pytest.mark.browser
-
-
-def choose_file(page, content):
-    page.goto("/")
-    file = {"name": "homes.csv", "mimeType": "text/csv", "buffer": content}
-    page.get_by_label("Drop a CSV").set_input_files(file)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def unfold(page, *summaries):
-    for summary in summaries:
-        page.locator("summary").get_by_text(summary, exact=True).first.click()
 
 
 def load_charts(page):
@@ -42,7 +28,7 @@ def test_choosing_another_sheet_forgets_the_first_ones_layout(page):
     choose_file(page, xlsx({"First": [["A title"], [], *rows], "Second": rows}))
     press(page, "Upload")
     expect(page.get_by_text("“First” of a workbook, with column names in row 3")).to_be_visible()
-    unfold(page, "Correct the reading")
+    unfold(page, "Correct the reading", "The whole file")
     page.get_by_label("Sheet", exact=True).fill("2")
     press(page, "Read the file again")
     expect(page.get_by_text("“Second” of a workbook, with column names in row 1")).to_be_visible()
@@ -90,16 +76,8 @@ def test_from_upload_to_prediction(page, awkward_csv):
 
 def test_a_dropped_file_that_is_ambiguous_is_settled_in_the_form(page, console_errors):
     page.goto("/")
-    dropped = page.evaluate_handle(
-        """() => {
-            const transfer = new DataTransfer();
-            const text = "day,zip\\n01/02/2024,10\\n03/04/2024,20\\n";
-            transfer.items.add(new File([text], "days.csv"));
-            return transfer;
-        }"""
-    )
-    page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#upload [role=alert]")).to_contain_text("date_order")
+    drop_file(page, "day,zip\n01/02/2024,10\n03/04/2024,20\n")
+    expect(page.locator("#upload [role=alert]")).to_contain_text("Date order")
     assert "422" in console_errors.pop()
     page.get_by_label("Date order").select_option(label="dmy")
     press(page, "Upload")
@@ -107,12 +85,13 @@ def test_a_dropped_file_that_is_ambiguous_is_settled_in_the_form(page, console_e
 
     unfold(page, "Correct the reading")
     page.get_by_label("Date order").select_option(label="mdy")
-    page.get_by_label("Read this column").fill("zip")
+    page.get_by_label("Read this column").select_option("zip")
+    page.get_by_label("As", exact=True).select_option("category")
     press(page, "Read the file again")
     expect(page.get_by_role("cell", name="2024-01-02")).to_be_visible()
     expect(page.locator("th", has_text="zip")).to_contain_text("category")
     press(page, "Delete the earlier reading")
-    expect(page.get_by_text("The earlier one")).to_have_count(0)
+    expect(page.get_by_text("is still kept")).to_have_count(0)
 
 
 def test_the_options_reach_the_spec(page, client, console_errors):
@@ -228,8 +207,7 @@ def test_versions_are_compared_promoted_rolled_back_and_deleted(page, client, tr
     press(page, "Roll back to version 1")
     expect(live).to_contain_text("clicked@1")
 
-    for box in page.get_by_role("checkbox").all():
-        box.check()
+    page.get_by_label("Tick all").check()
     press(page, "Compare the ticked models")
     expect(page.get_by_text("tested on the same 24 rows")).to_be_visible()
     assert load_charts(page) == 4
@@ -247,7 +225,7 @@ def test_no_page_overflows_a_narrow_screen(page, awkward, models, default_models
     paths += ["/compare?" + "&".join(f"model={model}" for model in models.values())]
     for path in paths:
         page.goto(path)
-        expect(page.get_by_text("Looking through the columns")).to_have_count(0)
+        expect(page.get_by_text("Looking through the columns")).to_be_hidden()
         page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 340, path
 

@@ -240,7 +240,8 @@ def test_lists_and_jobs_have_pages(client, models):
     assert "succeeded" in html_of(client, f"/jobs/{job['id']}")
     assert "Latest models" in html_of(client, "/")
     assert "homes" in html_of(client, "/datasets")
-    assert "No models here" in html_of(client, "/models", page=99_999)
+    assert "/jobs/job_" in html_of(client, "/jobs", page=99_999)
+    assert "No models match" in html_of(client, "/models", search="nothing like it")
     assert "stable address" in html_of(client, "/names")
 
 
@@ -257,3 +258,13 @@ def test_lists_and_jobs_have_pages(client, models):
 )
 def test_a_failure_is_a_page_that_names_its_cause(client, path, status, cause):
     assert cause in words_of(html_of(client, path, status))
+
+
+@pytest.mark.parametrize("path", ["/nowhere", "/names/absent", "/api/v1/models/absent/export"])
+def test_a_person_gets_a_page_where_a_program_gets_a_problem(client, path):
+    navigating = {"Accept": "text/html", "Sec-Fetch-Dest": "document"}
+    answer = client.get(path, headers=navigating)
+    assert answer.status_code == 404 and "Go to the start page" in answer.text
+    assert "GET" not in answer.text
+    accepting = client.get(f"/api/v1{path}", headers={"Accept": "text/html, */*"})
+    assert accepting.headers["content-type"] == "application/problem+json"

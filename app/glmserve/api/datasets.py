@@ -7,12 +7,13 @@ from fastapi import Body, Path, Query, Request, Response
 from glmserve.api import examples
 from glmserve.api.examples import example
 from glmserve.api.problems import problems
-from glmserve.api.routing import Limit, Offset, ServicesDep, api_router, heavy_json, json_response
+from glmserve.api.routing import Offset, Paging, ServicesDep, api_router, heavy_json, json_response
 from glmserve.api.uploads import FILE_DOCS, saved_upload
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.json_types import Page
 from glmserve.schemas.contents import Rows
 from glmserve.schemas.dataset import Dataset, ReadOptions
+from glmserve.schemas.filters import DatasetFilter
 from glmserve.schemas.profile import Profile
 
 router = api_router("Datasets")
@@ -41,6 +42,10 @@ _FILE_BODY = {
         },
     },
 }
+
+
+class DatasetQuery(DatasetFilter, Paging):
+    pass
 
 
 class UploadOptions(ReadOptions):
@@ -73,10 +78,11 @@ async def upload_dataset(
 
 
 @router.get("/datasets", response_model=Page[Dataset], responses=problems(413))
-async def list_datasets(services: ServicesDep, offset: Offset = 0, limit: Limit = 50) -> Response:
-    """The uploads, newest first, and then the built-ins."""
-    light = await services.datasets.is_light_page(offset, limit)
-    return await heavy_json(services, services.datasets.page, offset, limit, light=light)
+async def list_datasets(services: ServicesDep, query: Annotated[DatasetQuery, Query()]) -> Response:
+    """The uploads, and then the built-ins."""
+    page = query.offset, query.limit, query
+    light = await services.datasets.is_light_page(*page)
+    return await heavy_json(services, services.datasets.page, *page, light=light)
 
 
 @router.get("/datasets/{id}/rows", response_model=Rows, responses=problems(404, 413))

@@ -75,7 +75,7 @@ class Guard:
                 # A browser sends its cookie unasked, so it must be our own page that is asking.
                 # Behind any proxy, that is a page from where the key was typed.
                 return None if headers.get(b"origin") == origin else _foreign_origin(scope, headers)
-        return None if is_open else _unauthorised(scope, headers, wrong)
+        return None if is_open else _unauthorised(scope, wrong)
 
 
 def _is_open(path: str) -> bool:
@@ -126,10 +126,17 @@ def _beyond_grant(path: str, grant: Grant) -> Response | None:
     return problem_response(path, 403, "predict_only_key", detail)
 
 
-def _unauthorised(scope: Scope, headers: Headers, key: bytes) -> Response:
+def wants_page(scope: Scope) -> bool:
+    """Whether a browser will show the answer to a person. Some API clients accept HTML too."""
+    headers = dict(scope["headers"])
+    if scope["path"].startswith(PROGRAM_PATHS):
+        return scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
+    return scope["method"] == "GET" and b"text/html" in headers.get(b"accept", b"")
+
+
+def _unauthorised(scope: Scope, key: bytes) -> Response:
     path = scope["path"]
-    wants_page = b"text/html" in headers.get(b"accept", b"") and not path.startswith(PROGRAM_PATHS)
-    if wants_page and scope["method"] == "GET" and not key:
+    if wants_page(scope) and not key:
         query = scope["query_string"].decode("latin-1")
         destination = quote(f"{path}?{query}" if query else path)
         return RedirectResponse(f"/sign-in?next={destination}", 303)

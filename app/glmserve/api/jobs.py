@@ -10,9 +10,10 @@ from starlette.types import Receive, Scope, Send
 from glmserve.api import examples
 from glmserve.api.examples import example
 from glmserve.api.problems import problems
-from glmserve.api.routing import Limit, Offset, ServicesDep, api_router, heavy_json, json_response
+from glmserve.api.routing import Paging, ServicesDep, api_router, heavy_json, json_response
 from glmserve.json_types import Page
-from glmserve.schemas.job import Job, JobStatus
+from glmserve.schemas.filters import JobFilter
+from glmserve.schemas.job import Job
 from glmserve.schemas.spec import Spec
 from glmserve.store.documents import to_json
 
@@ -49,6 +50,10 @@ async def _job_id(request: Request, id: Annotated[str, Path(description=_PASTE_I
 
 
 JobId = Annotated[str, Depends(_job_id)]
+
+
+class JobQuery(JobFilter, Paging):
+    pass
 
 
 class _JobEvents(Response):
@@ -108,12 +113,11 @@ async def submit_job(
 
 
 @router.get("/jobs", response_model=Page[Job], responses=problems(413))
-async def list_jobs(
-    services: ServicesDep, offset: Offset = 0, limit: Limit = 50, status: JobStatus | None = None
-) -> Response:
-    """Newest first."""
-    light = await services.jobs.is_light_page(offset, limit, status)
-    return await heavy_json(services, services.jobs.page, offset, limit, status, light=light)
+async def list_jobs(services: ServicesDep, query: Annotated[JobQuery, Query()]) -> Response:
+    """Newest first, unless `sort` says otherwise."""
+    page = query.offset, query.limit, query
+    light = await services.jobs.is_light_page(*page)
+    return await heavy_json(services, services.jobs.page, *page, light=light)
 
 
 @router.get("/jobs/{id}/events", response_class=Response, responses=_EVENTS | problems(404))

@@ -10,8 +10,7 @@ from glmserve.api.examples import EXAMPLE_MODEL, ModelReference, example
 from glmserve.api.problems import problems
 from glmserve.api.routing import (
     JsonWork,
-    Limit,
-    Offset,
+    Paging,
     ServicesDep,
     api_router,
     heavy_json,
@@ -26,6 +25,7 @@ from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.json_types import Page
 from glmserve.model.predictor import Predictor
 from glmserve.schemas.contents import EvaluationRequest, ImportedModel
+from glmserve.schemas.filters import ModelFilter
 from glmserve.schemas.fit import CvCurve, History, LambdaPath
 from glmserve.schemas.inference import CovarianceChoice, Inference
 from glmserve.schemas.model import Model
@@ -63,16 +63,14 @@ _EXPORTS = {
 }
 
 
+class ModelQuery(ModelFilter, Paging):
+    pass
+
+
 @router.get("/models", response_model=Page[ModelSummary])
-def list_models(
-    services: ServicesDep,
-    offset: Offset = 0,
-    limit: Limit = 50,
-    dataset: Annotated[str | None, Query(description="Only those trained on this.")] = None,
-    name: Annotated[str | None, Query(description="Only the versions of this name.")] = None,
-) -> Response:
-    """Newest first."""
-    return json_response(services.models.page(offset, limit, dataset, name))
+def list_models(services: ServicesDep, query: Annotated[ModelQuery, Query()]) -> Response:
+    """Newest first, unless `sort` says otherwise."""
+    return json_response(services.models.page(query.offset, query.limit, query))
 
 
 @router.post(

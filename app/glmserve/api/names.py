@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Body, Path, Response
+from fastapi import Body, Path, Query, Response
 
 from glmserve.api.examples import EXAMPLE_MODEL, example
 from glmserve.api.problems import problems
-from glmserve.api.routing import Limit, Offset, ServicesDep, api_router, json_response
+from glmserve.api.routing import Paging, ServicesDep, api_router, json_response
 from glmserve.json_types import Page
 from glmserve.schemas.contents import Promotion, Rollback
+from glmserve.schemas.filters import NameFilter
 from glmserve.schemas.registry import NamedModel
 
 router = api_router("Names")
@@ -16,10 +17,14 @@ router = api_router("Names")
 Name = Annotated[str, Path(description="A model's name.", openapi_examples=example(EXAMPLE_MODEL))]
 
 
+class NameQuery(NameFilter, Paging):
+    pass
+
+
 @router.get("/names", response_model=Page[NamedModel])
-def list_names(services: ServicesDep, offset: Offset = 0, limit: Limit = 50) -> Response:
-    """In alphabetical order."""
-    return json_response(services.names.page(offset, limit))
+def list_names(services: ServicesDep, query: Annotated[NameQuery, Query()]) -> Response:
+    """In alphabetical order, unless `sort` says otherwise."""
+    return json_response(services.names.page(query.offset, query.limit, query))
 
 
 @router.get("/names/{name}", response_model=NamedModel, responses=problems(404))

@@ -64,14 +64,15 @@ def problem_response(
 
 
 async def answer_failure(request: Request, error: Exception) -> Response:
-    status, code, detail = _diagnose(request, error)
+    status, code, detail = diagnose(request, error)
     headers = error.headers if isinstance(error, HTTPException) else None
     if status >= 500:
         logger.warning(detail, extra={"code": code})
     return problem_response(request.scope["path"], status, code, detail, headers)
 
 
-def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
+def diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
+    """Its status, code and detail."""
     match error:
         case GlmserveError():
             return error.status, error.code, error.detail
@@ -88,7 +89,7 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str, str]:
         case ClientDisconnect():
             return 400, "incomplete_body", "The connection closed before the body ended."
         case OSError():
-            return _diagnose(request, file_failure(error))
+            return diagnose(request, file_failure(error))
         case _:
             return 503, "out_of_memory", "The server has too little free memory for this request."
 

@@ -28,6 +28,13 @@ Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to skip.")]
 Limit = Annotated[int, Query(ge=1, le=1_000, description="How many to give at most.")]
 
 
+class Paging(BaseModel):
+    """Joins a filter, as FastAPI takes only one group of query keys."""
+
+    offset: Offset = 0
+    limit: Limit = 50
+
+
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services
     return services

@@ -67,6 +67,9 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> tuple[Table,
     reading.missing_token = options.missing_token
     reading.column_missing = options.column_missing
     reading.column_type = options.column_type
+    reading.options = ReadOptions(
+        **{key: getattr(options, key) for key in ReadOptions.model_fields}
+    )
     warnings = [*reader.warnings, *filter(None, map(sentinel_warning, table))]
     return table, describe(table, reading, warnings)
 

@@ -1,9 +1,9 @@
 """A dataset, and the options that say how to read its file."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, WrapSerializer
 
 from glmserve.json_types import Answer, ColumnType, Notice, Strict
 
@@ -54,6 +54,15 @@ class ReadOptions(Strict):
         return "." if self.decimal == "both" else self.decimal
 
 
+def _only_given(options: ReadOptions, write: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+    """A return type would replace the options' schema."""
+    written: dict[str, Any] = write(options)
+    return {key: value for key, value in written.items() if value not in (None, [])}
+
+
+StatedOptions = Annotated[ReadOptions, WrapSerializer(_only_given)]
+
+
 class Reading(Answer):
     """How the file was read. A field that doesn't apply is null."""
 
@@ -79,6 +88,23 @@ class Reading(Answer):
     """Columns with neither a name nor a value, which were left out."""
     source: str | None = None
     """Who published a built-in."""
+    options: StatedOptions | None = None
+    """Those that were given, and not detected. 0.1.0 didn't keep them."""
+
+    def stated(self) -> ReadOptions:
+        """Options that read the file this way again."""
+        if self.options is not None:
+            return self.options
+        return ReadOptions(
+            encoding=self.encoding,
+            separator=self.separator,
+            header_row=self.header_row,
+            units_row=self.units_row or None,
+            totals_row=self.totals_row or None,
+            missing_token=self.missing_token,
+            column_missing=self.column_missing,
+            column_type=self.column_type,
+        )
 
 
 class ColumnInfo(Answer):
@@ -87,12 +113,22 @@ class ColumnInfo(Answer):
     missing: int
 
 
+class Correction(Answer):
+    of: str
+    """The dataset whose file was read again. It may have been deleted since."""
+    number: int
+    """1 for a correction of an upload, 2 for a correction of that, and so on."""
+    changes: list[str]
+    """How the table differs from that one. Empty if it doesn't."""
+
+
 class DatasetFacts(Answer):
     rows: int
     columns: list[ColumnInfo]
     reading: Reading
     warnings: list[Notice]
     default_target: str | None = None
+    correction: Correction | None = None
 
 
 class Dataset(DatasetFacts):

@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from glmserve.json_types import Answer, FamilyName
+from glmserve.model.families import family_of
 from glmserve.schemas.report import Scores
 
 LEARNED_PENALTY = "learned"
@@ -28,6 +29,18 @@ class ModelOutline(Answer):
     """The scores on the test rows."""
     history_steps: int | None = None
     """Spares reading the history to see that it is short enough. 0.1.0 didn't store it."""
+
+    @property
+    def metric(self) -> str:
+        """The one that lists show. Higher is better. 0.1.0 stored no pseudo R²."""
+        metric = family_of(self.family, self).headline_metrics[0]
+        return (
+            "r2" if metric == "pseudo_r2" and self.test and self.test.pseudo_r2 is None else metric
+        )
+
+    @property
+    def score(self) -> float | None:
+        return getattr(self.test, self.metric, None)
 
 
 class ModelIdentity(Answer):

@@ -164,6 +164,7 @@ class Spec(Strict):
     name: str | None = Field(None, pattern=NAME_PATTERN)
     """A model's name; training under it again adds a version."""
     family: Literal["auto"] | FamilyName = "auto"
+    """The kind of target. auto goes by its values."""
     tweedie_power: float | None = Field(None, gt=1, lt=2)
     """1.5 if left out."""
     quantile: float | None = Field(None, gt=0, lt=1)

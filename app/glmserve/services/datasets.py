@@ -12,17 +12,20 @@ from anyio import to_thread
 from glmserve.errors import Conflict
 from glmserve.heavy.work import HeavyWork, in_thread
 from glmserve.ingest.builtins import BUILT_IN_NAMES, load_built_in
+from glmserve.ingest.corrections import corrected
 from glmserve.ingest.reader import read_table
 from glmserve.ingest.values import iso_dates
 from glmserve.json_types import Page
 from glmserve.profile.report import profile
 from glmserve.schemas.contents import Rows
 from glmserve.schemas.dataset import Dataset, ReadOptions
+from glmserve.schemas.filters import DatasetFilter
 from glmserve.schemas.profile import Profile
 from glmserve.services.transit import LIGHT_BYTES, SavedBody
 from glmserve.settings import MIB, Settings
 from glmserve.store.documents import to_json
 from glmserve.store.schema import new_id
+from glmserve.store.searching import has_words
 from glmserve.store.store import Store
 from glmserve.table import GAP_CODE, Column, Table
 
@@ -73,9 +76,11 @@ class Datasets:
             return to_json(self._stored.add(dataset_id, table, facts, name, path))
 
     def read_original(self, dataset_id: str, earlier_id: str, options: ReadOptions) -> bytes:
-        name = self._stored.get(earlier_id).name
+        earlier = self._stored.get(earlier_id)
         with self._stored.original(earlier_id) as path:
-            return self.read_upload(dataset_id, SavedBody(path), name, options)
+            table, facts = read_table(path, options, self._settings)
+            facts = corrected(earlier, self._stored.table(earlier_id), facts, table)
+            return to_json(self._stored.add(dataset_id, table, facts, earlier.name, path))
 
     def get(self, dataset_id: str) -> Dataset:
         if dataset_id not in BUILT_IN_NAMES:
@@ -83,20 +88,22 @@ class Datasets:
         _, facts = load_built_in(dataset_id)
         return Dataset(**dict(facts), id=dataset_id, name=dataset_id, created_at=None)
 
-    def page(self, offset: int, limit: int) -> Page[Dataset]:
-        """The uploads, newest first, and then the built-ins."""
-        uploads = self._stored.page(offset, limit)
-        names = list(BUILT_IN_NAMES)[max(0, offset - uploads.total) :]
+    def page(self, offset: int, limit: int, wanted: DatasetFilter) -> Page[Dataset]:
+        """The uploads, in the wanted order, and then the built-ins."""
+        uploads = self._stored.page(offset, limit, wanted)
+        found = [name for name in BUILT_IN_NAMES if has_words(wanted.search, name)]
+        names = found[max(0, offset - uploads.total) :]
         built_ins = [self.get(name) for name in names[: limit - len(uploads.items)]]
         return Page(
             items=uploads.items + built_ins,
-            total=uploads.total + len(BUILT_IN_NAMES),
+            total=uploads.total + len(found),
             offset=offset,
             limit=limit,
         )
 
-    async def is_light_page(self, offset: int, limit: int) -> bool:
-        return await to_thread.run_sync(self._stored.page_bytes, offset, limit) <= LIGHT_BYTES
+    async def is_light_page(self, offset: int, limit: int, wanted: DatasetFilter) -> bool:
+        size = await to_thread.run_sync(self._stored.page_bytes, offset, limit, wanted)
+        return size <= LIGHT_BYTES
 
     def table(self, dataset_id: str) -> Table:
         if dataset_id in BUILT_IN_NAMES:

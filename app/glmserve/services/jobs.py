@@ -9,6 +9,7 @@ from glmserve.heavy.budget import job_memory
 from glmserve.heavy.work import HeavyWork
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.json_types import Page
+from glmserve.schemas.filters import JobFilter
 from glmserve.schemas.job import Job, JobStatus
 from glmserve.schemas.spec import Spec
 from glmserve.services.datasets import Datasets
@@ -69,11 +70,11 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         return self._store.jobs.get(job_id)
 
-    def page(self, offset: int, limit: int, status: JobStatus | None = None) -> Page[Job]:
-        return self._store.jobs.page(offset, limit, status)
+    def page(self, offset: int, limit: int, wanted: JobFilter = JobFilter()) -> Page[Job]:
+        return self._store.jobs.page(offset, limit, wanted)
 
-    async def is_light_page(self, offset: int, limit: int, status: JobStatus | None) -> bool:
-        size = await to_thread.run_sync(self._store.jobs.page_bytes, offset, limit, status)
+    async def is_light_page(self, offset: int, limit: int, wanted: JobFilter) -> bool:
+        size = await to_thread.run_sync(self._store.jobs.page_bytes, offset, limit, wanted)
         return size <= LIGHT_BYTES
 
     def counts(self) -> dict[JobStatus, int]:

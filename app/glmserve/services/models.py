@@ -22,6 +22,7 @@ from glmserve.model.predictor import Predictor
 from glmserve.prediction.effects import effect_curves
 from glmserve.prediction.validation import check_predictor
 from glmserve.schemas.contents import ImportedModel
+from glmserve.schemas.filters import ModelFilter
 from glmserve.schemas.inference import CovarianceChoice, Inference, Inferences
 from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.prediction import Effects
@@ -57,9 +58,14 @@ class Models:
         return self._stored.summary(reference)
 
     def page(
-        self, offset: int, limit: int, dataset: str | None = None, name: str | None = None
+        self, offset: int, limit: int, wanted: ModelFilter = ModelFilter()
     ) -> Page[ModelSummary]:
-        return self._stored.page(offset, limit, dataset, name)
+        return self._stored.page(offset, limit, wanted)
+
+    def live_among(self, models: list[ModelSummary]) -> set[str]:
+        """The ids of those that a name serves."""
+        served = self._stored.live_ids([model.name for model in models if model.name])
+        return {model.id for model in models} & set(served.values())
 
     async def is_light(self, reference: str) -> bool:
         return await to_thread.run_sync(self._stored.stored_bytes, reference) <= LIGHT_BYTES

@@ -11,20 +11,32 @@ import sqlalchemy as sa
 from glmserve.errors import Conflict, NotFound, Unavailable
 from glmserve.json_types import Page
 from glmserve.schemas.dataset import Dataset, DatasetFacts
+from glmserve.schemas.filters import DatasetFilter
 from glmserve.schemas.job import ACTIVE
 from glmserve.store.database import Database
 from glmserve.store.documents import to_json
 from glmserve.store.files import ORIGINAL, DatasetFiles
-from glmserve.store.paging import page_bytes, read_page
+from glmserve.store.paging import Orders, page_bytes, read_page
 from glmserve.store.schema import as_key, datasets, jobs, loose_files, moment
+from glmserve.store.searching import keywords, matching, starting, within
 from glmserve.table import Table
 
-_NEWEST_FIRST = sa.select(datasets.c.document).order_by(datasets.c.created_at.desc())
+_ORDERS: Orders = {
+    "oldest": [datasets.c.created_at],
+    "name": [datasets.c.keywords],
+    "rows": [datasets.c.row_count.desc()],
+}
+
+
+def _listed(wanted: DatasetFilter) -> sa.Select[Any]:
+    found = matching(wanted.search, within(datasets.c.keywords), starting(datasets.c.id))
+    query = sa.select(datasets.c.document).where(*found)
+    return query.order_by(*_ORDERS.get(wanted.sort, []), datasets.c.created_at.desc())
 
 
 def _not_found(dataset_id: str) -> NotFound:
     return NotFound(
-        "dataset_not_found", f"There is no dataset {dataset_id!r}. GET /datasets lists them."
+        "dataset_not_found", f"There is no dataset {dataset_id!r}. It may have been deleted."
     )
 
 
@@ -59,6 +71,7 @@ class DatasetStore:
         now = time.time()
         dataset = Dataset(**dict(facts), id=dataset_id, name=name, created_at=moment(now))
         row = {"id": dataset.id, "created_at": now, "document": to_json(dataset)}
+        row |= {"keywords": keywords(name), "row_count": facts.rows}
         self.discard(dataset_id)
         with self._database.write() as connection:
             self._mark_loose(connection, dataset.id)
@@ -85,14 +98,15 @@ class DatasetStore:
         if not self._exists(dataset_id):
             raise _not_found(dataset_id)
 
-    def page(self, offset: int, limit: int) -> Page[Dataset]:
-        """Newest first."""
+    def page(
+        self, offset: int, limit: int, wanted: DatasetFilter = DatasetFilter()
+    ) -> Page[Dataset]:
         with self._database.read() as connection:
-            return read_page(connection, _NEWEST_FIRST, offset, limit, _dataset)
+            return read_page(connection, _listed(wanted), offset, limit, _dataset)
 
-    def page_bytes(self, offset: int, limit: int) -> int:
+    def page_bytes(self, offset: int, limit: int, wanted: DatasetFilter) -> int:
         with self._database.read() as connection:
-            return page_bytes(connection, _NEWEST_FIRST, offset, limit, datasets.c.document)
+            return page_bytes(connection, _listed(wanted), offset, limit, datasets.c.document)
 
     def table(self, dataset_id: str) -> Table:
         with self._existing(dataset_id):

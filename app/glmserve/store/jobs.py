@@ -10,19 +10,26 @@ import sqlalchemy as sa
 
 from glmserve.errors import Busy, Conflict, NotFound
 from glmserve.json_types import Page, Problem
+from glmserve.schemas.filters import JobFilter
 from glmserve.schemas.job import ACTIVE, Job, JobStatus, Timings
 from glmserve.schemas.spec import Spec
 from glmserve.store.database import Database
 from glmserve.store.datasets import hold_dataset
 from glmserve.store.documents import to_json
-from glmserve.store.paging import page_bytes, read_page
+from glmserve.store.paging import Orders, page_bytes, read_page
 from glmserve.store.queue import JobQueue
 from glmserve.store.schema import as_key, jobs, moment, new_id
+from glmserve.store.searching import in_dataset, keywords, matching, starting, within
 from glmserve.store.signals import JobSignals
 
 _BY_ID = sa.select(jobs).where(jobs.c.id == sa.bindparam("job_id"))
 _COUNT_ACTIVE = sa.select(sa.func.count()).where(jobs.c.status.in_(ACTIVE))
 _INSERT = jobs.insert().returning(jobs)
+_ORDERS: Orders = {
+    "oldest": [jobs.c.created_at],
+    "target": [jobs.c.keywords],
+    "duration": [(jobs.c.ended_at - jobs.c.created_at).desc().nulls_last()],
+}
 
 
 def to_job(row: sa.Row[Any]) -> Job:
@@ -52,7 +59,7 @@ def _digest(idempotency_key: str) -> str:
 
 
 def job_not_found(job_id: str) -> NotFound:
-    return NotFound("job_not_found", f"There is no job {job_id!r}. GET /jobs lists them.")
+    return NotFound("job_not_found", f"There is no job {job_id!r}. It may have been deleted.")
 
 
 def _find(connection: sa.Connection, job_id: str) -> Job:
@@ -62,9 +69,12 @@ def _find(connection: sa.Connection, job_id: str) -> Job:
     return to_job(row)
 
 
-def _newest_first(status: JobStatus | None) -> sa.Select[Any]:
-    query = sa.select(jobs).order_by(jobs.c.created_at.desc())
-    return query if status is None else query.where(jobs.c.status == status)
+def _listed(wanted: JobFilter) -> sa.Select[Any]:
+    places = within(jobs.c.keywords), starting(jobs.c.id), in_dataset(jobs.c.dataset_id)
+    query = sa.select(jobs).where(*matching(wanted.search, *places))
+    if wanted.status is not None:
+        query = query.where(jobs.c.status == wanted.status)
+    return query.order_by(*_ORDERS.get(wanted.sort, []), jobs.c.created_at.desc())
 
 
 class JobStore:
@@ -88,6 +98,7 @@ class JobStore:
             "attempt": 0,
             "tries": 0,
             "spec": to_json(spec),
+            "keywords": keywords(spec.target, spec.name),
         }
         try:
             with self._database.write() as connection:
@@ -130,14 +141,13 @@ class JobStore:
             rows = connection.execute(sa.select(jobs).where(jobs.c.id.in_(changed)))
             return dict.fromkeys(changed) | {row.id: to_job(row) for row in rows}
 
-    def page(self, offset: int, limit: int, status: JobStatus | None = None) -> Page[Job]:
-        """Newest first."""
+    def page(self, offset: int, limit: int, wanted: JobFilter = JobFilter()) -> Page[Job]:
         with self._database.read() as connection:
-            return read_page(connection, _newest_first(status), offset, limit, to_job)
+            return read_page(connection, _listed(wanted), offset, limit, to_job)
 
-    def page_bytes(self, offset: int, limit: int, status: JobStatus | None) -> int:
+    def page_bytes(self, offset: int, limit: int, wanted: JobFilter) -> int:
         with self._database.read() as connection:
-            return page_bytes(connection, _newest_first(status), offset, limit, jobs.c.spec)
+            return page_bytes(connection, _listed(wanted), offset, limit, jobs.c.spec)
 
     def counts(self) -> dict[JobStatus, int]:
         query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)

@@ -14,10 +14,11 @@ from glmserve.errors import Conflict, NotFound
 from glmserve.json_types import Page
 from glmserve.model.compatibility import answer_changes
 from glmserve.model.predictor import Predictor
-from glmserve.schemas.registry import ModelSummary
+from glmserve.schemas.filters import ModelFilter
+from glmserve.schemas.registry import ModelOutline, ModelSummary
 from glmserve.store.database import Database
 from glmserve.store.documents import DocumentKind, ModelDocuments, read_signature
-from glmserve.store.paging import read_page
+from glmserve.store.paging import Orders, read_page
 from glmserve.store.schema import (
     as_key,
     documents,
@@ -28,11 +29,18 @@ from glmserve.store.schema import (
     promotions,
     revision,
 )
+from glmserve.store.searching import in_dataset, listed_as, matching, starting, within
 
 LEASE_SECONDS = 0.15
 """How long a process may rely on the revision that it has read from PostgreSQL."""
 
 _VERSIONED = re.compile(r"(.+)@([0-9]{1,9})")
+_ORDERS: Orders = {
+    "oldest": [models.c.created_at],
+    # Without the version, where 10 would come before 2.
+    "name": [sa.func.coalesce(sa.func.lower(models.c.name), models.c.keywords)],
+    "score": [models.c.score.desc().nulls_last()],
+}
 
 
 def to_summary(row: sa.Row[Any]) -> ModelSummary:
@@ -69,8 +77,27 @@ def promoted_ids(name: str) -> sa.Select[Any]:
     )
 
 
+def _is_live(*among: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Of a promotion."""
+    latest = sa.select(sa.func.max(promotions.c.sequence)).where(*among)
+    return promotions.c.sequence.in_(latest.group_by(promotions.c.name))
+
+
+def _listed(wanted: ModelFilter) -> sa.Select[Any]:
+    places = within(models.c.keywords), starting(models.c.id), in_dataset(models.c.dataset_id)
+    query = sa.select(models).where(*matching(wanted.search, *places))
+    equal = {"dataset_id": wanted.dataset, "name": wanted.name, "family": wanted.family}
+    query = query.filter_by(**{key: as_key(one) for key, one in equal.items() if one is not None})
+    if wanted.live is not None:
+        is_live = models.c.id.in_(sa.select(promotions.c.model_id).where(_is_live()))
+        query = query.where(is_live if wanted.live else ~is_live)
+    return query.order_by(*_ORDERS.get(wanted.sort, []), models.c.created_at.desc())
+
+
 def _not_found(reference: str) -> NotFound:
-    return NotFound("model_not_found", f"There is no model {reference!r}. GET /models lists them.")
+    return NotFound(
+        "model_not_found", f"There is no model {reference!r}. It may have been deleted."
+    )
 
 
 def find_model(connection: sa.Connection, reference: str) -> sa.Row[Any]:
@@ -134,13 +161,15 @@ def _next_version(connection: sa.Connection, name: str) -> int:
 
 def insert_model(connection: sa.Connection, model_id: str, model: ModelDocuments) -> None:
     """A name's first version is live at once; a later one waits to be promoted."""
+    version = _next_version(connection, model.name) if model.name else None
     row = {
         "id": model_id,
         "created_at": time.time(),
         "dataset_id": model.dataset_id,
         "name": model.name,
-        "version": _next_version(connection, model.name) if model.name else None,
+        "version": version,
         "outline": model.outline,
+        **listed_as(ModelOutline.model_validate_json(model.outline), model.name, version),
     }
     connection.execute(models.insert(), row)
     connection.execute(
@@ -168,8 +197,7 @@ class ModelStore:
 
     def live_ids(self, wanted: list[str]) -> dict[str, str]:
         """The model that each of these names serves."""
-        latest = sa.select(sa.func.max(promotions.c.sequence)).where(promotions.c.name.in_(wanted))
-        is_live = promotions.c.sequence.in_(latest.group_by(promotions.c.name))
+        is_live = _is_live(promotions.c.name.in_(wanted))
         query = sa.select(promotions.c.name, promotions.c.model_id).where(is_live)
         with self._database.read() as connection:
             return dict(connection.execute(query).all())
@@ -201,16 +229,10 @@ class ModelStore:
         return body
 
     def page(
-        self, offset: int, limit: int, dataset: str | None = None, name: str | None = None
+        self, offset: int, limit: int, wanted: ModelFilter = ModelFilter()
     ) -> Page[ModelSummary]:
-        """Newest first."""
-        query = sa.select(models).order_by(models.c.created_at.desc())
-        if dataset is not None:
-            query = query.where(models.c.dataset_id == as_key(dataset))
-        if name is not None:
-            query = query.where(models.c.name == as_key(name))
         with self._database.read() as connection:
-            return read_page(connection, query, offset, limit, to_summary)
+            return read_page(connection, _listed(wanted), offset, limit, to_summary)
 
     def add_imported(
         self, predictor: Predictor, name: str | None, model_id: str | None = None

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from glmserve.errors import Conflict, NotFound
 from glmserve.json_types import Page
 from glmserve.model.compatibility import breaking_changes
+from glmserve.schemas.filters import NameFilter
 from glmserve.schemas.registry import NamedModel
 from glmserve.store.database import Database
 from glmserve.store.models import (
@@ -18,6 +19,7 @@ from glmserve.store.models import (
 )
 from glmserve.store.paging import read_page
 from glmserve.store.schema import as_key, models, names, promotions
+from glmserve.store.searching import matching, within
 
 _CHANGES_LISTED = 5
 
@@ -26,7 +28,9 @@ def _describe(connection: sa.Connection, name: str) -> NamedModel:
     query = sa.select(models).where(models.c.name == as_key(name)).order_by(models.c.version.desc())
     versions = {row.id: to_summary(row) for row in connection.execute(query)}
     if not versions:
-        raise NotFound("name_not_found", f"No model is named {name!r}. GET /names lists the names.")
+        raise NotFound(
+            "name_not_found", f"No model is named {name!r}. Its models may have been deleted."
+        )
     live, *earlier = (versions[model_id] for model_id in connection.scalars(promoted_ids(name)))
     return NamedModel(
         name=name,
@@ -69,9 +73,12 @@ class NameStore:
         with self._database.snapshot() as connection:
             return _describe(connection, name)
 
-    def page(self, offset: int, limit: int) -> Page[NamedModel]:
+    def page(self, offset: int, limit: int, wanted: NameFilter = NameFilter()) -> Page[NamedModel]:
         in_use = sa.exists().where(models.c.name == names.c.name)
-        query = sa.select(names.c.name).where(in_use).order_by(names.c.name)
+        found = matching(wanted.search, within(sa.func.lower(names.c.name)))
+        latest = sa.select(sa.func.max(models.c.created_at)).where(models.c.name == names.c.name)
+        order = latest.scalar_subquery().desc() if wanted.sort == "newest" else names.c.name
+        query = sa.select(names.c.name).where(in_use, *found).order_by(order)
         with self._database.snapshot() as connection:
             return read_page(
                 connection, query, offset, limit, lambda row: _describe(connection, row.name)

@@ -1,11 +1,14 @@
 """One page of a query."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
 from glmserve.json_types import Item, Page
+
+Orders: TypeAlias = dict[str, list[sa.ColumnElement[Any]]]
+"""What each `sort` puts before the list's usual order."""
 
 _LARGEST_OFFSET = 2**62
 

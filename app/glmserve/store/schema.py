@@ -10,6 +10,8 @@ metadata = sa.MetaData()
 
 _KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _Sequence = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Sorted by code point in both databases.
+_Keywords = sa.String().with_variant(sa.String(collation="C"), "postgresql")
 
 
 def new_id(prefix: str) -> str:
@@ -34,6 +36,8 @@ datasets = sa.Table(
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("created_at", sa.Double, nullable=False, index=True),
     sa.Column("document", sa.LargeBinary, nullable=False),
+    sa.Column("keywords", _Keywords),
+    sa.Column("row_count", sa.BigInteger),
 )
 
 # Datasets whose files are being written or removed. After a crash, only these files are swept.
@@ -65,6 +69,7 @@ jobs = sa.Table(
     sa.Column("model_id", sa.String),
     sa.Column("error", sa.LargeBinary),
     sa.Column("spec", sa.LargeBinary, nullable=False),
+    sa.Column("keywords", _Keywords),
 )
 
 models = sa.Table(
@@ -76,6 +81,9 @@ models = sa.Table(
     sa.Column("name", sa.String),
     sa.Column("version", sa.Integer),
     sa.Column("outline", sa.LargeBinary, nullable=False),
+    sa.Column("keywords", _Keywords),
+    sa.Column("family", sa.String),
+    sa.Column("score", sa.Double),
     sa.Index("ix_models_name_version", "name", "version", unique=True),
 )
 

@@ -1,7 +1,7 @@
 """Form fields derived from a pydantic class, so that a new option needs no change to a page."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +17,15 @@ Kind: TypeAlias = Literal[
 ]
 # Left out, these don't simply have their default: giving even that value changes the model.
 _SIGNIFICANT = ("penalty.kind", "solver.kind", "features.scale", "cv.folds")
+# Where the key alone would say too little, or the same as another key.
+_LABELS = {
+    "features.include": "Use only these columns",
+    "features.exclude": "Columns to leave out",
+    "features.keep": "Columns to keep",
+    "features.pca": "PCA",
+    "penalty.kind": "Penalty",
+    "solver.kind": "Solver",
+}
 
 
 @dataclass(frozen=True)
@@ -33,14 +42,21 @@ class FormField:
     """Each as (JSON, words), without the default."""
 
 
-def field_groups(model: type[BaseModel], skip: Collection[str] = ()) -> dict[str, list[FormField]]:
-    """A group for each nested class. The group "" holds the class's own fields."""
+def field_groups(
+    model: type[BaseModel], skip: Collection[str] = (), leading: Sequence[str] = ()
+) -> dict[str, list[FormField]]:
+    """A group for each nested class. The group "" holds the class's own fields.
+
+    The fields with the `leading` paths move to a group of that name.
+    """
     groups: dict[str, list[FormField]] = {"": []}
     for name, schema in inlined_schema(model)["properties"].items():
         if name not in skip:
             group = name if "properties" in alternatives(schema)[0] else ""
             groups.setdefault(group, []).extend(_fields(name, schema))
-    return groups
+    by_path = {field.path: field for group in groups.values() for field in group}
+    groups = {name: [f for f in group if f.path not in leading] for name, group in groups.items()}
+    return groups | {"leading": [by_path[path] for path in leading]}
 
 
 def short_spec(spec: Spec) -> dict[str, Any]:
@@ -52,6 +68,16 @@ def short_spec(spec: Spec) -> dict[str, Any]:
         if Spec.model_validate(short | {section: rest}).model_dump() == whole:
             short[section] = rest
     return {key: value for key, value in short.items() if value != {}}
+
+
+def spec_words(spec: Spec) -> str:
+    """What a job sets beyond its dataset, target and name."""
+    parts = []
+    for path, value in values_by_path(short_spec(spec)).items():
+        if path not in ("dataset", "target", "name") and not isinstance(value, dict):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else value
+            parts.append(f"{words(path).replace('.', ' ')}: {text}")
+    return "; ".join(parts)
 
 
 def values_by_path(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -70,7 +96,7 @@ def _fields(path: str, schema: Schema) -> Iterator[FormField]:
             yield from _fields(f"{path}.{name}", nested)
         return
     label = path.split(".", 1)[-1].replace("_", " ").replace(".", ": ")
-    label = label.upper() if label == "pca" else label.capitalize()
+    label = _LABELS.get(path, label.capitalize())
     default = None if path in _SIGNIFICANT else schema.get("default")
     field = FormField(path, label, schema.get("description", ""), _kind(path, options))
     if field.kind == "choice":

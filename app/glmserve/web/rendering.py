@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import cache
-from http import HTTPStatus
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -16,7 +15,7 @@ from glmserve.errors import GlmserveError, NotFound
 from glmserve.model.families import FAMILIES, family_of
 from glmserve.services.bundle import Services
 from glmserve.web import wording
-from glmserve.web.form_fields import short_spec
+from glmserve.web.form_fields import short_spec, spec_words
 from glmserve.web.gallery import Gallery
 from glmserve.wording import counted
 
@@ -60,12 +59,14 @@ def templates(root: str = "") -> "Environment":
         counted=counted,
         words=wording.words,
         metric_name=wording.metric_name,
+        dataset_title=wording.dataset_title,
         model_title=wording.model_title,
         method_name=wording.method_name,
         form_name=wording.form_name,
         term_title=wording.term_title,
         axis_name=wording.axis_name,
         short_spec=short_spec,
+        spec_words=spec_words,
         # Unlike tojson, this is escaped as any other text is.
         json=lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
     )
@@ -77,7 +78,7 @@ def render_html(services: Services, template: str, **context: object) -> str:
     def dataset_name(dataset_id: str | None) -> str | None:
         """Jobs and models outlive their datasets, so there may be none."""
         with suppress(NotFound):
-            return services.datasets.get(dataset_id).name if dataset_id else None
+            return wording.dataset_title(services.datasets.get(dataset_id)) if dataset_id else None
         return None
 
     context |= {"dataset_name": dataset_name, "keyed": services.access.required}
@@ -87,6 +88,11 @@ def render_html(services: Services, template: str, **context: object) -> str:
 def render_page(request: Request, template: str, status: int = 200, **context: object) -> Response:
     html = render_html(request.app.state.services, template, url=request.url, **context)
     return HTMLResponse(html, status, security_headers(PAGE_POLICY))
+
+
+def failure_page(request: Request, status: int, detail: str) -> Response:
+    title = "Not found" if status == 404 else "That can't be shown"
+    return render_page(request, "failure.html", status, title=title, detail=detail)
 
 
 def svg_response(svg: bytes) -> Response:
@@ -111,11 +117,11 @@ class _PageRoute(APIRoute):
             try:
                 return await handle(request)
             except GlmserveError as error:
-                status, detail = error.status, error.detail
+                return failure_page(request, error.status, error.detail)
             except RequestValidationError as error:
                 fault = error.errors()[0]
-                status, detail = 422, f"{' '.join(map(str, fault['loc']))}: {fault['msg']}."
-            title = HTTPStatus(status).phrase if status != 422 else "That can't be shown"
-            return render_page(request, "failure.html", status, title=title, detail=detail)
+                key = next(step for step in reversed(fault["loc"]) if isinstance(step, str))
+                detail = f"The address has a wrong value for “{key}”. {fault['msg']}."
+                return failure_page(request, 422, detail)
 
         return handle_as_page

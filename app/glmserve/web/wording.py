@@ -6,6 +6,7 @@ from typing import cast
 from glmserve.json_types import DatePart
 from glmserve.model.families import FAMILIES
 from glmserve.prediction.effects import term_axes
+from glmserve.schemas.dataset import Dataset
 from glmserve.schemas.model import ModelFacts, TermFacts
 from glmserve.schemas.prediction import EffectAxis
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelSummary
@@ -56,6 +57,11 @@ def words(identifier: object) -> str:
 
 def metric_name(key: str) -> str:
     return _METRIC_NAMES.get(key, words(key).capitalize())
+
+
+def dataset_title(dataset: Dataset) -> str:
+    correction = dataset.correction
+    return f"{dataset.name} (correction {correction.number})" if correction else dataset.name
 
 
 def model_title(model: ModelSummary) -> str:

@@ -1,4 +1,4 @@
-"""The start page, and the pages that show and list datasets, jobs, models and names."""
+"""The start page, and the pages that show a dataset or a job."""
 
 from contextlib import suppress
 from functools import cache
@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Annotated, Literal
 from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
@@ -14,6 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from glmserve.api.routing import ServicesDep
 from glmserve.errors import InvalidInput, NotFound
 from glmserve.ingest.builtins import BUILT_IN_NAMES
+from glmserve.ingest.corrections import starting_options
 from glmserve.json_types import Page
 from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.spec import Share, Spec
@@ -22,37 +23,33 @@ from glmserve.services.datasets import StoredProfile
 from glmserve.web.charts import dataset_catalogue
 from glmserve.web.charts.chart import REGULAR
 from glmserve.web.charts.training import live_loss
-from glmserve.web.drift_view import drift_view
 from glmserve.web.form_fields import field_groups, short_spec, values_by_path
 from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_page, svg_response
 
-_PAGE_SIZE = 25
 _RECENT_MODELS = 5
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 30
 _COLUMNS_A_PAGE = 12
+_LEADING = ("features.exclude", "family", "name")
 
 router = page_router()
 _fields = cache(field_groups)
 
 
-async def _offset(page: PageNumber = 1) -> int:
-    return (page - 1) * _PAGE_SIZE
-
-
-PageStart = Annotated[int, Depends(_offset)]
 Loss = Annotated[float, Field(ge=-1e300, le=1e300)]
 
 
 @router.get("/")
 def home(request: Request, services: ServicesDep, gallery: GalleryDep) -> Response:
     gallery.studio.start()
+    models = services.models.page(0, _RECENT_MODELS).items
     return render_page(
         request,
         "home.html",
         built_ins=BUILT_IN_NAMES,
         read_fields=_fields(ReadOptions)[""],
-        models=services.models.page(0, _RECENT_MODELS).items,
+        models=models,
+        live=services.models.live_among(models),
     )
 
 
@@ -63,13 +60,9 @@ async def dataset_page(
     gallery: GalleryDep,
     dataset_id: str,
     target: str | None = None,
-    corrects: str | None = None,
     again: str | None = None,
 ) -> Response:
-    """`corrects` is the dataset that this one is another reading of.
-
-    `again` is a job, whose options the training form starts from.
-    """
+    """`again` is a job, whose options the training form starts from."""
     gallery.studio.start()
     dataset = await run_in_threadpool(services.datasets.get, dataset_id)
     job = await run_in_threadpool(services.jobs.get, again) if again else None
@@ -83,9 +76,9 @@ async def dataset_page(
         rows=await services.heavy.run(_preview, services, dataset_id, light=light),
         preview=dataset.columns[:_PREVIEW_COLUMNS],
         read_fields=_fields(ReadOptions)[""],
-        spec_fields=_fields(Spec, ("dataset", "target")),
+        spec_fields=_fields(Spec, ("dataset", "target"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
-        corrects=corrects,
+        given=starting_options(dataset.reading),
     )
 
 
@@ -156,42 +149,3 @@ async def loss_so_far(
     if len(progress) != len(loss):
         raise InvalidInput("invalid_request", "Give one loss for each progress.")
     return svg_response(await gallery.studio.draw(REGULAR, live_loss, progress, loss))
-
-
-@router.get("/datasets")
-async def dataset_list(request: Request, services: ServicesDep, start: PageStart) -> Response:
-    light = await services.datasets.is_light_page(start, _PAGE_SIZE)
-    page = await services.heavy.run(_listed_datasets, services, start, light=light)
-    return await run_in_threadpool(render_page, request, "datasets.html", page=page)
-
-
-def _listed_datasets(services: Services, start: int) -> Page[dict[str, object]]:
-    page = services.datasets.page(start, _PAGE_SIZE)
-    shown = {"id", "name", "rows", "created_at"}
-    items = [one.model_dump(include=shown) | {"width": len(one.columns)} for one in page.items]
-    return Page(items=items, total=page.total, offset=page.offset, limit=page.limit)
-
-
-@router.get("/jobs")
-def job_list(request: Request, services: ServicesDep, start: PageStart) -> Response:
-    return render_page(request, "jobs.html", page=services.jobs.page(start, _PAGE_SIZE))
-
-
-@router.get("/models")
-def model_list(
-    request: Request, services: ServicesDep, start: PageStart, dataset: str | None = None
-) -> Response:
-    models = services.models.page(start, _PAGE_SIZE, dataset)
-    return render_page(request, "models.html", page=models, dataset=dataset)
-
-
-@router.get("/names")
-def name_list(request: Request, services: ServicesDep, start: PageStart) -> Response:
-    return render_page(request, "names.html", page=services.names.page(start, _PAGE_SIZE))
-
-
-@router.get("/names/{name}")
-def version_list(request: Request, services: ServicesDep, start: PageStart, name: str) -> Response:
-    versions = services.models.page(start, _PAGE_SIZE, name=name)
-    named, drift = services.names.get(name), drift_view(services, name)
-    return render_page(request, "name.html", named=named, page=versions, drift=drift)

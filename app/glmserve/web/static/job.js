@@ -1,8 +1,10 @@
 // Follows a running job: its progress bar and its loss curve.
 
-import { API, ROOT, coalesced } from "./requests.js";
+import { poll } from "./freshness.js";
+import { ROOT, call, coalesced } from "./requests.js";
 
 const MOST_POINTS = 120;
+const POLL_MS = 300;
 // Drawing shares the cores with the job.
 const REDRAW_MS = 600;
 
@@ -10,7 +12,7 @@ function follow(panel) {
   const { job: id } = panel.dataset;
   const picture = panel.querySelector("img");
   let points = [];
-  let stage;
+  let stage, progress;
 
   const redraw = coalesced(async () => {
     picture.src = `${ROOT}/jobs/${id}/loss.svg?${new URLSearchParams(points.flat())}`;
@@ -21,17 +23,16 @@ function follow(panel) {
   function addLoss(job) {
     // Each stage reports a loss of its own kind, so each starts a new curve.
     if (job.stage !== stage) points = [];
-    stage = job.stage;
+    else if (job.progress === progress) return;
+    ({ stage, progress } = job);
     if (points.length === MOST_POINTS) points = points.filter((_, at) => at % 2 === 0);
     points.push([["progress", job.progress.toFixed(4)], ["loss", job.loss.toPrecision(6)]]);
     redraw();
   }
 
-  const events = new EventSource(`${API}/jobs/${id}/events`);
-  events.onmessage = ({ data }) => {
-    const job = JSON.parse(data);
+  poll(panel, async () => {
+    const job = await call("GET", `/jobs/${id}`);
     if (job.status !== "queued" && job.status !== "running") {
-      events.close();
       location.replace(`${ROOT}/jobs/${id}?then=model`);
       return;
     }
@@ -42,11 +43,8 @@ function follow(panel) {
     const stageName = job.stage.replaceAll("_", " ");
     if (label.textContent !== stageName) label.textContent = stageName;
     if (job.loss !== null) addLoss(job);
-  };
-  // The browser reconnects by itself, unless it was refused: the job is gone or the session over.
-  events.onerror = () => {
-    if (events.readyState === EventSource.CLOSED) setTimeout(() => location.reload(), 2000);
-  };
+    return POLL_MS;
+  });
 }
 
 const panel = document.getElementById("following");

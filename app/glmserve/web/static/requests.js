@@ -59,7 +59,7 @@ export async function fetchHtml(url) {
 }
 
 /** The alert inside the element, or else the nearest one around it. */
-function alertOf(element) {
+export function alertOf(element) {
   const own = element.querySelector("[role=alert]");
   const around = element.closest(":has(> [role=alert])")?.querySelector(":scope > [role=alert]");
   return own ?? around ?? document.getElementById("page-error");
