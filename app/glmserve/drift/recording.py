@@ -29,7 +29,8 @@ from glmserve.table import Column, Table
 
 MOST_COLUMNS = 1_000
 MOST_ROWS = 10_000
-_FEWEST_ROWS, _MOST_CELLS = 500, 1_000_000
+_FEWEST_ROWS, _MOST_CELLS = 500, 300_000
+_TERMS_A_CELL = 4
 _TYPICAL_ROWS = 100
 
 
@@ -97,7 +98,7 @@ def _watched(predictor: Predictor, ranked: Sequence[str]) -> list[Input]:
 
 def _sample(scorer: Scorer, train: Ints, columns: int) -> Ints:
     """Places in `train`, in the order of the file."""
-    cells = max(columns * len(scorer.base), scorer.term_count, 1)
+    cells = max(columns * len(scorer.base), scorer.term_count // _TERMS_A_CELL, 1)
     size = min(max(_MOST_CELLS // cells, _FEWEST_ROWS), MOST_ROWS, len(train))
     places = np.random.default_rng(0).choice(len(train), size, replace=False)
     return places[np.argsort(train[places])]
@@ -110,7 +111,7 @@ def _choose_bands(entry: Input, batch: Batch, line: int) -> Distribution:
     if entry.type == "date":
         return NumberPartition.chosen_for_date(entry.name, entry.minimum)
     # The sample may lack the ends of the range.
-    ends = np.array([entry.minimum, entry.maximum], float)
+    ends = [end for end in (entry.minimum, entry.maximum) if end is not None and end not in values]
     return NumberPartition.chosen(entry.name, np.append(values, ends))
 
 

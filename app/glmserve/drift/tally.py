@@ -9,8 +9,8 @@ from glmserve.arrays import Floats
 from glmserve.drift.counting import RowCounter
 from glmserve.prediction.batch import Batch
 
-# About a millisecond of binning, which may fall to the event loop.
-_FEW_ROWS, _FEW_CELLS = 512, 2**16
+# Binning these may fall to the event loop. It takes a millisecond, or a few for a wide model.
+_FEW_ROWS, _FEW_CELLS = 512, 2**18
 _MANY_ROWS, _MANY_CELLS = 2**13, 2**19
 _ROWS_ALL_EXPLAINED, _ROWS_FOR_ONE_EXPLAINED = 2_000, 16
 
