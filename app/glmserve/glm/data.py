@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import compress
 from operator import iadd
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -297,6 +297,10 @@ class TrainingData:
             4 * dense.size,
         )
         return sizes
+
+    def with_design(self, design: Design) -> Self:
+        """For other columns of the same rows."""
+        return replace(self, design=design)
 
     def in_single_precision(self) -> tuple["TrainingData", Floats]:
         """With each column divided by its size; and those sizes. For no indicators."""

@@ -161,11 +161,11 @@ class Objective:
         if not self.is_wide:
             return part
         used, columns = np.unique(np.append(0, part.maps.columns), return_inverse=True)
-        data = replace(self.data, design=self.data.design.keeping(used))
+        data = self.data.with_design(self.data.design.keeping(used))
         return replace(part, data=data, maps=part.maps._replace(columns=columns[1:]))
 
     def made_dense(self) -> "Objective":
-        return replace(self, data=replace(self.data, design=self.data.design.made_dense()))
+        return replace(self, data=self.data.with_design(self.data.design.made_dense()))
 
     def in_single_precision(self) -> tuple["Objective", Floats]:
         """Good to six digits, with half the memory to read; and the base columns' sizes."""

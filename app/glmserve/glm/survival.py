@@ -6,11 +6,13 @@ Risk sets couple the rows, so a pass takes all their linear predictors before it
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from glmserve.arrays import Bools, Floats
 from glmserve.glm.data import TrainingData
+from glmserve.glm.design import Design
 from glmserve.model.risk_sets import Hazards, RiskSets, Timeline
 
 # Numbers in the arrays that are worked on together: they should stay in the cache.
@@ -41,11 +43,15 @@ class SurvivalData(TrainingData):
         """Of one model, on all rows."""
         return self.all_risk_sets.at(self.eta(base, self.design.all_rows)[0])
 
+    def with_design(self, design: Design) -> Self:
+        other = super().with_design(design)
+        vars(other).update(timeline=self.timeline, _known=self._known)
+        return other
+
     def in_single_precision(self) -> tuple[TrainingData, Floats]:
+        """But for the times, which would tie."""
         rounded, sizes = super().in_single_precision()
-        # Rounded times would tie.
-        vars(rounded).update(timeline=self.timeline, _known=self._known)
-        return rounded, sizes
+        return self.with_design(rounded.design), sizes
 
     def _by_model(self, eta: Floats, shares: Floats, of: Callable[[Hazards], Floats]) -> Floats:
         """Overwrite each model's eta (models, rows) with something of its hazards."""
@@ -60,7 +66,13 @@ class SurvivalData(TrainingData):
         return eta
 
     def slopes(self, eta: Floats, shares: Floats) -> Floats:
-        return self._by_model(eta[:, 0], shares, Hazards.slopes)[:, None]
+        slopes = self._by_model(eta[:, 0], shares, Hazards.slopes)
+        # A held-out row is scored inside the risk sets, where it can't take more than all events.
+        return np.minimum(slopes, self._most_slope, out=slopes)[:, None]
+
+    @cached_property
+    def _most_slope(self) -> float:
+        return float(2 * self.row_weights @ self.timeline.events / self.row_weights.min())
 
     def row_curvature(self, eta: Floats, shares: Floats) -> tuple[Floats, Floats | None]:
         """Each pair of rows pulls together, by the earlier one's factor times the later one's.
