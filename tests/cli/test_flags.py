@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from glmserve.cli import main
+from glmserve.cli.applying import PREDICTING
 from glmserve.cli.flags import FlagsCommand
 from glmserve.cli.operating import SERVING
 from glmserve.cli.train import SPEC
@@ -18,8 +19,8 @@ from glmserve.schemas.spec import Spec
 MANUAL = (Path(__file__).parents[2] / "docs/cli.md").read_text()
 
 
-def spec_from(flags):
-    @click.command(cls=FlagsCommand, documents={"spec": SPEC})
+def spec_from(flags, fields=SPEC):
+    @click.command(cls=FlagsCommand, documents={"spec": fields})
     def echo(spec):
         print(json.dumps(spec))
 
@@ -50,6 +51,10 @@ def test_the_manuals_flags_give_the_manuals_specs():
 )
 def test_only_what_was_given_is_sent(flags, spec):
     assert spec_from(flags) == spec
+
+
+def test_a_list_of_numbers_is_a_repeated_flag():
+    assert spec_from("--times 365 --times 730", PREDICTING) == {"times": [365, 730]}
 
 
 def test_every_field_of_the_spec_has_a_flag():

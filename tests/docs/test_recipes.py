@@ -33,11 +33,19 @@ def test_the_recipes_find_what_the_files_were_made_from(run_blocks, live_server,
     defaulted = np.where(odds + random.logistic(size=ROWS) > 0, "yes", "no")
     loans = {"income": income, "debt_ratio": debt, "housing": housing, "defaulted": defaulted}
     write(tmp_path / "loans.csv", **loans)
+    centre, arm = random.integers(30, size=1500), random.choice(["drug", "placebo"], 1500)
+    age, followed = random.integers(40, 81, 1500), random.integers(300, 1200, 1500)
+    log_hazard = (
+        np.log(0.6) * (arm == "drug") + 0.04 * (age - 60) + random.normal(0, 0.1, 30)[centre]
+    )
+    lived = np.ceil(random.exponential(900 * np.exp(-log_hazard)))
+    days, status = np.minimum(lived, followed), np.where(lived <= followed, "died", "alive")
+    write(tmp_path / "trial.csv", centre=centre, arm=arm, age=age, days=days, status=status)
 
     outputs = run_blocks(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL), live_server)
 
-    priced, balance, scored, power, applicant = map(json.loads, outputs[1:])
-    assert priced == scored == "succeeded"
+    priced, balance, scored, power, applicant, fitted = map(json.loads, outputs[1:7])
+    assert priced == scored == fitted == "succeeded"
     assert balance["ratio"] == pytest.approx(1, abs=0.15)
     van = levels(tmp_path / "factors.csv", "body")["van"]
     assert float(van["lower"]) < 2 < float(van["upper"])
@@ -51,3 +59,9 @@ def test_the_recipes_find_what_the_files_were_made_from(run_blocks, live_server,
     rising = [float(b["relativity"]) for b in levels(tmp_path / "odds.csv", "debt_ratio").values()]
     assert rising == sorted(rising)
     assert [reason["column"] for reason in applicant["reasons"]] == ["debt_ratio", "housing"]
+
+    drug, end = json.JSONDecoder().raw_decode(outputs[7].strip())
+    assert drug["covariance"] == "cluster" and drug["interval"][0] < 0.6 < drug["interval"][1] < 1
+    assert drug["proportionality_p_value"] > 0.01 and float(outputs[7].strip()[end:]) > 0.6
+    truth = np.exp(-np.outer([1, 0.6], [365, 730]) / 900)
+    assert np.array(json.loads(outputs[8])) == pytest.approx(truth, abs=0.04)

@@ -157,8 +157,8 @@ def _value_behaviour(forms: list[Json]) -> dict[str, Any]:
         return {"type": click.STRING, "metavar": "PATH" if first.get("format") == "path" else None}
     if len(forms) == 1 and first.get("type") in _PLAIN_TYPES:
         return {"type": _PLAIN_TYPES[first["type"]]}
-    if len(forms) == 1 and first.get("items", {}).get("type") == "string":
-        return {"type": click.STRING, "multiple": True}
+    if len(forms) == 1 and first.get("items", {}).get("type") in _PLAIN_TYPES:
+        return {"type": _PLAIN_TYPES[first["items"]["type"]], "multiple": True}
     if isinstance(entry := first.get("additionalProperties"), dict) and "enum" in entry:
         return {"type": Choices(entry["enum"]), "multiple": True}
     return {"type": JsonValue()}

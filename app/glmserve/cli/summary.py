@@ -50,8 +50,9 @@ def print_scores(report: Json) -> None:
 def print_details(report: Json) -> None:
     if balance := report.get("balance"):
         say()
-        ks = "" if balance["ks"] is None else f", KS {cell(balance['ks'])}"
-        say(f"By decile of the prediction (Gini {cell(balance['gini'])}{ks}):")
+        powers = {"Gini": balance["gini"], "KS": balance["ks"]}
+        known = ", ".join(f"{name} {cell(own)}" for name, own in powers.items() if own is not None)
+        say(f"By decile of the prediction{f' ({known})' if known else ''}:")
         fields = ["label", "exposure", "actual", "predicted", "ratio"]
         bands = [*balance["deciles"], balance["total"]]
         print_table(["", *fields[1:]], [[band[field] for field in fields] for band in bands])
