@@ -147,7 +147,7 @@ def categories(
 def hitters(l1_ratio: float = LASSO) -> Problem:
     table, _ = load_built_in("hitters")
     table = table.take(np.flatnonzero(~table["Salary"].gaps()))
-    salary = replace(table["Salary"], values=_unit_spread(table["Salary"].values))
+    salary = replace(table["Salary"], source=_unit_spread(table["Salary"].values))
     return Problem(
         Table({**table.columns, "Salary": salary}.values()), "gaussian", l1_ratio, "Salary"
     )

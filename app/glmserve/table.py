@@ -1,8 +1,8 @@
-"""A typed table in memory."""
+"""A typed table, in memory or in a file."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,21 @@ from glmserve.json_types import ColumnType, ValueFormat
 GAP_CODE = -1
 
 
+class StoredValues(Protocol):
+    """A column's values in a file."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, rows: Ints | slice) -> NDArray[Any]: ...
+
+    def whole(self) -> NDArray[Any]: ...
+
+    def release(self) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Column:
-    """Values may be a read-only view of a file.
+    """Its values, which must not be written to, are by type:
 
     number: float64, NaN for a gap, never infinite.
     date: float64 days since 1970-01-01, the time of day as the fraction, NaN for a gap.
@@ -24,22 +36,40 @@ class Column:
 
     name: str
     type: ColumnType
-    values: NDArray[Any]
-    levels: tuple[str, ...] = ()
+    source: NDArray[Any] | StoredValues
+    levels: Sequence[str] = ()
     format: ValueFormat | None = None
-    release: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
-    """Gives back the memory that a view of a file has taken. The values can still be read."""
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __bool__(self) -> bool:
+        return True
 
     @property
     def is_coded(self) -> bool:
         return self.type in ("category", "text")
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """All of them. Those of a file then take memory until `release`."""
+        return self.source if isinstance(self.source, np.ndarray) else self.source.whole()
+
+    def release(self) -> None:
+        """Gives back the memory that `values` has taken. They can still be read."""
+        if not isinstance(self.source, np.ndarray):
+            self.source.release()
+
+    def read(self, rows: Ints | slice) -> NDArray[Any]:
+        """The values of these rows. Of a file, nothing else stays in memory."""
+        return self.source[rows] if isinstance(self.source, np.ndarray) else self.source.read(rows)
 
     def gaps(self) -> Bools:
         found: Bools = self.values == GAP_CODE if self.is_coded else np.isnan(self.values)
         return found
 
     def take(self, rows: Ints | slice) -> "Column":
-        return replace(self, values=self.values[rows])
+        return replace(self, source=self.read(rows))
 
 
 class Table:
@@ -47,7 +77,7 @@ class Table:
 
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = {column.name: column for column in columns}
-        self.n_rows = next((len(column.values) for column in self), 0)
+        self.n_rows = next((len(column) for column in self), 0)
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self.columns.values())

@@ -46,10 +46,20 @@ def test_columns_are_views_that_outlive_the_file(tmp_path):
 
 
 def test_a_released_column_gives_its_memory_back_and_keeps_its_values(tmp_path):
-    table = Table(Column(name, "number", np.arange(1_000_001.0)) for name in "ab")
+    table = Table(Column(name, "number", np.arange(1_100_001.0)) for name in "ab")
     mapped = map_table(saved(table, tmp_path))
     assert_same_table(mapped, table)
     before = psutil.Process().memory_info().rss
     mapped["b"].release()
     assert before - psutil.Process().memory_info().rss > 6_000_000
     assert_same_table(mapped, table)
+
+
+def test_any_rows_can_be_read_by_themselves(tmp_path, monkeypatch):
+    monkeypatch.setattr("glmserve.stored_values._WINDOW_BYTES", 800)
+    random = np.random.default_rng(0)
+    values = random.normal(size=1_000)
+    column = map_table(saved(Table([Column("a", "number", values)]), tmp_path))["a"]
+    anywhere = random.integers(0, 1_000, 300)
+    for rows in (slice(5, 700), slice(None, None, -7), anywhere, np.sort(anywhere), anywhere[:0]):
+        np.testing.assert_array_equal(column.read(rows), values[rows])

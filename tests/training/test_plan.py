@@ -213,7 +213,7 @@ def test_nothing_learned_depends_on_test_rows_units_or_column_order():
     assert expected[1] == ["people", "town", "x", "z"]
 
     other_test_rows = data.take(np.array([*range(64), *[0] * 16]))
-    scaled = [replace(data[name], values=data[name].values / 1e3) for name in ("x", "people")]
+    scaled = [replace(data[name], source=data[name].values / 1e3) for name in ("x", "people")]
     other_units = Table([*data, *scaled])
     for changed in (other_test_rows, other_units, Table(reversed(list(data)))):
         assert learned(plan(changed, **options)) == expected

@@ -96,7 +96,7 @@ def _in_scale(column: Column, input: Input) -> Column:
             f"clock. The {old} is from 0.1.0, which moved them to UTC. {fix} again.",
         )
     if own.symbol == "%" and own.fractions != stored.fractions:
-        return replace(column, values=column.values * 100 if own.fractions else column.values / 100)
+        return replace(column, source=column.values * 100 if own.fractions else column.values / 100)
     is_bare = column.type == "number" and not own.symbol
     if is_bare and stored.symbol == "%" and not stored.fractions:
         sizes = np.abs(column.values[~column.gaps()])

@@ -7,7 +7,7 @@ import numpy as np
 
 from glmserve.arrays import Floats
 from glmserve.features.unusable import find_unusable
-from glmserve.json_types import Notice, TransformName
+from glmserve.json_types import Label, Notice, TransformName
 from glmserve.model.labels import has_target
 from glmserve.model.transforms import TRANSFORMS
 from glmserve.profile.correlations import (
@@ -144,7 +144,8 @@ def _describe_target(column: Column) -> TargetProfile:
     ordered = np.sort(column.values[~column.gaps()])
     distinct, counts = np.unique(ordered, return_counts=True)
     if column.is_coded or len(distinct) == 2:
-        labels = column.levels or [int(x) if x.is_integer() else x for x in distinct.tolist()]
+        numbers = (int(x) if x.is_integer() else x for x in distinct.tolist())
+        labels: Sequence[Label] = column.levels or tuple(numbers)
         classes = [
             LevelCount(level=label, count=count)
             for label, count in zip(labels[:MOST_LEVELS], counts.tolist(), strict=False)

@@ -5,7 +5,6 @@ null slots hold GAP_CODE, so their index buffer is a column's codes as they are.
 """
 
 import mmap
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,10 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from glmserve.json_types import ValueFormat
+from glmserve.stored_values import FileValues
 from glmserve.table import GAP_CODE, Column, Table
-
-# A shorter column shares most of its pages with its neighbours.
-_WORTH_RELEASING = 16 * mmap.PAGESIZE
 
 
 def _to_arrow(column: Column) -> pa.Array:
@@ -53,15 +50,6 @@ def _value_format(text: bytes) -> ValueFormat | None:
     return ValueFormat.model_validate_json(text) if text else None
 
 
-def _releaser(file: mmap.mmap, start: int, size: int) -> Callable[[], None]:
-    def release() -> None:
-        if size >= _WORTH_RELEASING:
-            before = start % mmap.PAGESIZE
-            file.madvise(mmap.MADV_DONTNEED, start - before, size + before)
-
-    return release
-
-
 def _from_arrow(field: pa.Field, array: pa.Array, file: mmap.mmap, origin: int) -> Column:
     """`origin` is the address of the file's first byte."""
     notes, data = field.metadata, array.buffers()[1]
@@ -69,10 +57,9 @@ def _from_arrow(field: pa.Field, array: pa.Array, file: mmap.mmap, origin: int) 
     return Column(
         field.name,
         notes[b"type"].decode(),
-        np.frombuffer(data, np.int32 if is_coded else np.float64, len(array)),
+        FileValues(file, data.address - origin, len(array), np.int32 if is_coded else np.float64),
         tuple(array.dictionary.to_pylist()) if is_coded else (),
         _value_format(notes[b"format"]),
-        _releaser(file, data.address - origin, data.size),
     )
 
 

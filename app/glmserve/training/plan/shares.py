@@ -17,7 +17,7 @@ def as_fractions(target: Column) -> Column:
     """With 12% as 0.12, here and in the files that the model is evaluated on."""
     written = target.format or ValueFormat()
     if written.symbol == "%" and not written.fractions:
-        target = replace(target, values=target.values / 100)
+        target = replace(target, source=target.values / 100)
     return replace(target, format=written.model_copy(update={"version": 2, "fractions": True}))
 
 
