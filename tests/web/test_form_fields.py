@@ -7,7 +7,9 @@ from glmserve.json_types import Strict
 from glmserve.schemas.spec import Spec
 from glmserve.web.form_fields import field_groups, short_spec
 
-FIELDS = {field.path: field for group in field_groups(Spec).values() for field in group}
+FIELDS = {
+    field.path: field for group in field_groups(Spec, ["precedent"]).values() for field in group
+}
 
 
 def test_every_option_of_the_spec_has_a_field():

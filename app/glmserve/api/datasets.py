@@ -53,13 +53,15 @@ class UploadOptions(ReadOptions):
         None, min_length=1, max_length=NAME_LENGTH, openapi_examples=example("houses")
     )
     """What lists call it. Left out: the file's name."""
+    like: str | None = Query(None, min_length=1, max_length=80)
+    """A model's id or name. What the file leaves open is read as in that model's own file."""
 
 
 @router.post(
     "/datasets",
     status_code=201,
     response_model=Dataset,
-    responses=problems(413),
+    responses=problems(404, 413),
     openapi_extra={"requestBody": _FILE_BODY},
 )
 async def upload_dataset(
@@ -74,7 +76,11 @@ async def upload_dataset(
     """
     async with saved_upload(request) as (file, file_name):
         name = options.name or (file_name or "upload")[:NAME_LENGTH]
-        return _created(*await services.datasets.create(file, name, options))
+        precedent = None
+        if like := options.like:
+            light = await services.models.is_light(like)
+            precedent = await services.heavy.run(services.provenance.precedent, like, light=light)
+        return _created(*await services.datasets.create(file, name, options, precedent))
 
 
 @router.get("/datasets", response_model=Page[Dataset], responses=problems(413))

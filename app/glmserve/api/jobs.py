@@ -15,6 +15,7 @@ from glmserve.json_types import Page
 from glmserve.schemas.filters import JobFilter
 from glmserve.schemas.job import Job
 from glmserve.schemas.spec import Spec
+from glmserve.services.bundle import Services
 from glmserve.store.documents import to_json
 
 router = api_router("Jobs")
@@ -28,6 +29,15 @@ Wait = Annotated[
         le=MAX_WAIT_SECONDS,
         description="Answer as soon as the job ends, at the latest after this many seconds.",
         openapi_examples=example(60),
+    ),
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Sending a spec again with the same key gives the first job again.",
     ),
 ]
 _SPECS = {summary: {"summary": summary, "value": spec} for summary, spec in examples.SPECS.items()}
@@ -94,18 +104,15 @@ async def submit_job(
     services: ServicesDep,
     spec: Annotated[Spec, Body(openapi_examples=_SPECS)],
     wait: Wait = 0,
-    idempotency_key: Annotated[
-        str | None,
-        Header(
-            alias="Idempotency-Key",
-            min_length=1,
-            max_length=255,
-            description="Sending a spec again with the same key gives the first job again.",
-        ),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Trains a model in the background. A spec that can't work is refused at once."""
-    job = await services.jobs.submit(spec, idempotency_key)
+    return await accepted(
+        request, services, await services.jobs.submit(spec, idempotency_key), wait
+    )
+
+
+async def accepted(request: Request, services: Services, job: Job, wait: float) -> Response:
     request.scope["job_id"] = job.id
     if wait:
         job = await services.jobs.wait(job.id, wait)

@@ -191,7 +191,7 @@ async def evaluate_model(
     threshold: ReportThreshold = None,
 ) -> Response:
     """The same report on other labelled rows."""
-    light = body.dataset in BUILT_IN_NAMES and await services.models.is_light(id)
+    light = body.dataset in BUILT_IN_NAMES and await services.models.is_light_with_rows(id)
     return await heavy_json(
         services, services.models.evaluate, id, body.dataset, threshold, light=light
     )

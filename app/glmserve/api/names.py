@@ -2,14 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import Body, Path, Query, Response
+from fastapi import Body, Path, Query, Request, Response
 
 from glmserve.api.examples import EXAMPLE_MODEL, example
+from glmserve.api.jobs import IdempotencyKey, Wait, accepted
 from glmserve.api.problems import problems
-from glmserve.api.routing import Paging, ServicesDep, api_router, json_response
+from glmserve.api.routing import Paging, ServicesDep, api_router, heavy_json, json_response
 from glmserve.json_types import Page
-from glmserve.schemas.contents import Promotion, Rollback
+from glmserve.schemas.comparison import VersionComparison
+from glmserve.schemas.contents import Promotion, Retraining, Rollback
 from glmserve.schemas.filters import NameFilter
+from glmserve.schemas.job import Job
 from glmserve.schemas.registry import NamedModel
 
 router = api_router("Names")
@@ -31,6 +34,48 @@ def list_names(services: ServicesDep, query: Annotated[NameQuery, Query()]) -> R
 def get_name(services: ServicesDep, name: Name) -> Response:
     """Its versions, and which of them is live."""
     return json_response(services.names.get(name))
+
+
+@router.post(
+    "/names/{name}/retrain",
+    status_code=202,
+    response_model=Job,
+    responses=problems(404, 409, 413, 429),
+)
+async def retrain(
+    request: Request,
+    services: ServicesDep,
+    name: Name,
+    body: Annotated[Retraining, Body(openapi_examples=example({"dataset": "diabetes"}))],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Trains the live version's spec on this dataset, read as that version's own file was.
+
+    The job adds a version, which is not promoted. Its `comparison` says whether it should be.
+    """
+    job = await services.jobs.retrain(name, body.dataset, idempotency_key)
+    return await accepted(request, services, job, wait)
+
+
+@router.get(
+    "/names/{name}/comparison", response_model=VersionComparison, responses=problems(404, 413)
+)
+async def compare_with_live(
+    services: ServicesDep,
+    name: Name,
+    version: Annotated[
+        int | None, Query(ge=1, lt=10**9, description="Left out: the newest.")
+    ] = None,
+    model: Annotated[
+        str | None, Query(description="A version's id, in place of its number.")
+    ] = None,
+    dataset: Annotated[
+        str | None, Query(description="Labelled rows. Left out: the newer version's dataset.")
+    ] = None,
+) -> Response:
+    """Scores a version beside the live one, on rows that neither was trained on."""
+    return await heavy_json(services, services.comparisons.compare, name, version, model, dataset)
 
 
 @router.post("/names/{name}/promote", response_model=NamedModel, responses=problems(404, 409, 413))

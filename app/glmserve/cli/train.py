@@ -16,7 +16,7 @@ from glmserve.cli.terminal import Json
 from glmserve.cli.transfer import READING
 from glmserve.client import Client
 
-SPEC = Fields("The spec", "glmserve.schemas.spec:Spec", leave_out=("dataset",))
+SPEC = Fields("The spec", "glmserve.schemas.spec:Spec", leave_out=("dataset", "precedent"))
 
 
 @click.command(cls=FlagsCommand, documents={"flags": SPEC, "reading": READING})

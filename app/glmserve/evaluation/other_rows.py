@@ -6,7 +6,8 @@ from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.evaluation.balance import balance_of
 from glmserve.evaluation.classification import check_threshold
-from glmserve.evaluation.evidence import gather_evidence
+from glmserve.evaluation.evidence import gather_evidence, scores_of
+from glmserve.evaluation.fingerprint import overlap
 from glmserve.evaluation.sample import Sample
 from glmserve.json_types import Label, Notice
 from glmserve.model.cells import CellReader, level_key
@@ -20,7 +21,8 @@ from glmserve.model.survival import Survival
 from glmserve.prediction.notices import NoticeTally, TrainingRanges
 from glmserve.prediction.scorer import Scorer
 from glmserve.refusals import refuse_values
-from glmserve.schemas.report import Evidence, Report
+from glmserve.schemas.fingerprint import Fingerprint
+from glmserve.schemas.report import Evidence, Report, Scores
 from glmserve.table import Column, Table
 from glmserve.wording import counted, listed, quoted
 
@@ -31,6 +33,10 @@ _FIX = "Correct or remove such rows."
 
 def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Table) -> list[Input]:
     """The columns that `evaluate` reads, with the types that it needs them in."""
+    return labelled_inputs(predictor, _weight_column(predictor, evidence), table)
+
+
+def labelled_inputs(predictor: Predictor, weight_column: str | None, table: Table) -> list[Input]:
     if not _has_column(table, predictor.target):
         raise InvalidInput(
             "missing_column",
@@ -50,23 +56,58 @@ def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Ta
             detail = f"The dataset has no column {quoted(marks)}, which says how each time ended."
             raise InvalidInput("missing_column", detail)
         wanted[marks] = Input(name=marks, type="category", format=own.event_format, levels=levels)
-    if (name := _weight_column(predictor, evidence)) and _has_column(table, name):
-        wanted[name] = Input(name=name, type="number")
+    if weight_column and _has_column(table, weight_column):
+        wanted[weight_column] = Input(name=weight_column, type="number")
     return list(wanted.values())
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def evaluate(
-    predictor: Predictor, evidence: Evidence | None, table: Table, threshold: float | None
+    predictor: Predictor,
+    evidence: Evidence | None,
+    table: Table,
+    threshold: float | None,
+    fingerprint: Fingerprint | None = None,
 ) -> Report:
     """The table has been conformed to `evaluation_inputs`. An imported model has no evidence."""
     if threshold is not None:
         check_threshold(threshold, predictor.positive_class)
         predictor = predictor.model_copy(update={"threshold": threshold})
     warnings: list[Notice] = []
+    rows, sample = labelled_sample(predictor, table, _weight_column(predictor, evidence), warnings)
+    sample = sample.with_noise(table, rows)
+    offset = _offsets(predictor, table, rows)
+    if evidence is None:
+        baseline = sample.baseline_intercepts(offset)
+        detail = "The model was imported without its baseline, so that was learned on these rows."
+        warnings.append(Notice(code="baseline_from_these_rows", detail=detail))
+    else:
+        baseline = evidence.baseline_intercepts
+    class_weights = evidence.class_weights if evidence else None
+    report = gather_evidence(sample, offset, "dataset", baseline, class_weights).report
+    balance = evidence.report.balance if evidence else None
+    ranked = [column.name for column in balance.columns] if balance else []
+    report.balance = balance_of(sample, table, rows, ranked)
+    if fingerprint is not None:
+        report.training_rows = _count_trained(fingerprint, table, rows, warnings)
+    report.warnings = warnings + report.warnings
+    return report
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def labelled_sample(
+    predictor: Predictor,
+    table: Table,
+    weight_column: str | None,
+    warnings: list[Notice],
+    among: Ints | None = None,
+) -> tuple[Ints, Sample]:
+    """The rows that can be scored, and the model's answers for them."""
     target = table[predictor.target]
     rows = _labelled_rows(target, warnings)
-    weights = _weights(table, _weight_column(predictor, evidence), rows, warnings)
+    if among is not None:
+        rows = np.intersect1d(rows, among, assume_unique=True)
+    weights = _weights(table, weight_column, rows, warnings)
     if weights is not None:
         rows = rows[weights[rows] > 0]
     if not len(rows):
@@ -84,24 +125,38 @@ def evaluate(
 
     eta = _linear(predictor, table, rows, warnings)
     weights = None if weights is None else weights[rows]
-    sample = Sample(predictor, y, eta, weights, _exposure_weights(predictor, table, rows))
-    sample = sample.with_noise(table, rows)
+    return rows, Sample(predictor, y, eta, weights, _exposure_weights(predictor, table, rows))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def scores_on(table: Table, rows: Ints, sample: Sample) -> Scores:
+    """With the best constant for these very rows as the baseline, which is fair to any model."""
+    offset = _offsets(sample.predictor, table, rows)
+    return scores_of(sample, sample.with_baseline(sample.baseline_intercepts(offset), offset))
+
+
+def _offsets(predictor: Predictor, table: Table, rows: Ints) -> Floats | None:
     names = {"offset_column": predictor.offset_column, "exposure_column": predictor.exposure_column}
     offset = row_offsets({role: table[name] for role, name in names.items() if name}, rows)
-    offset = None if offset is None else offset[rows]
-    if evidence is None:
-        baseline = sample.baseline_intercepts(offset)
-        detail = "The model was imported without its baseline, so that was learned on these rows."
-        warnings.append(Notice(code="baseline_from_these_rows", detail=detail))
-    else:
-        baseline = evidence.baseline_intercepts
-    class_weights = evidence.class_weights if evidence else None
-    report = gather_evidence(sample, offset, "dataset", baseline, class_weights).report
-    balance = evidence.report.balance if evidence else None
-    ranked = [column.name for column in balance.columns] if balance else []
-    report.balance = balance_of(sample, table, rows, ranked)
-    report.warnings = warnings + report.warnings
-    return report
+    return None if offset is None else offset[rows]
+
+
+def _count_trained(
+    fingerprint: Fingerprint, table: Table, rows: Ints, warnings: list[Notice]
+) -> int:
+    shared = overlap(fingerprint, table)
+    count = 0 if shared.is_chance else int(shared.trained[rows].sum())
+    if count:
+        detail = (
+            f"The model was trained on {count:,} of these {counted(len(rows), 'row')}, so the "
+            "figures are optimistic. Evaluate it on newer rows, or read its own report."
+        )
+        if shared.is_estimate:
+            detail += (
+                " Different rows are often equal in every column, so the count may be too high."
+            )
+        warnings.append(Notice(code="training_rows", detail=detail))
+    return count
 
 
 def _weight_column(predictor: Predictor, evidence: Evidence | None) -> str | None:

@@ -73,6 +73,13 @@ def find_unusable(
     return reasons
 
 
+def is_row_number(column: Column, rows: Ints) -> bool:
+    if column.type != "number":
+        return False
+    lead = column.values[rows] - rows
+    return bool(lead[0] in (0, 1) and (lead == lead[0]).all()) or _is_row_labels(column, rows)
+
+
 def _often_tie(columns: Sequence[Column], rows: Ints) -> list[bool]:
     """Whether each repeats its values too often, even in a few rows, to be an identifier."""
     probe = rows[:: len(rows) // TIE_PROBE_ROWS + 1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells
@@ -9,6 +10,14 @@ from glmserve.ingest.decisions.column_types import draft_column
 from glmserve.ingest.decisions.date_order import has_year_first, proven_orders
 from glmserve.ingest.decisions.dates import date_column
 from glmserve.ingest.decisions.draft import Draft
+from glmserve.ingest.decisions.known_columns import (
+    draft_known,
+    in_known_notation,
+    known_mark,
+    options_for,
+    or_as_stated,
+    refuse_rival_marks,
+)
 from glmserve.ingest.decisions.levels import label_column
 from glmserve.ingest.decisions.numbers import number_column
 from glmserve.ingest.formats.base import FileReader
@@ -19,54 +28,77 @@ from glmserve.ingest.values import without_stand_ins
 from glmserve.json_types import Item
 from glmserve.model.cells import DateOrder, Mark
 from glmserve.schemas.dataset import ReadOptions
+from glmserve.schemas.precedent import Precedent
 from glmserve.table import Column, Table
 
 
-def type_columns(reader: FileReader) -> Table:
+def type_columns(reader: FileReader, precedent: Precedent | None = None) -> Table:
     """Adds its decisions to the reader's `reading` and `warnings`."""
     options, usual = reader.file.options, reader.usual_mark
-    overrides = Overrides(options, reader.names)
-    raw = reader.whole(overrides.types)
-    drafts = {
-        one.name: draft_column(
-            one, overrides.format(one.name), overrides.types.get(one.name), options
-        )
-        for one in raw
-        if isinstance(one, Cells)
+    overrides = Overrides(options, reader.names, precedent)
+    known = overrides.known
+    # A reader may convert plain numbers by itself, unless an earlier file makes them less plain.
+    unplain = {
+        name: type
+        for name, (type, format) in known.items()
+        if type and (type != "number" or format.decimal != ".")
     }
-    year_first = {
-        name: has_year_first(draft.readings, draft.cells.codes, options.date_order)
-        for name, draft in drafts.items()
-        if isinstance(draft.readings, DateReadings)
-    }
+    raw = reader.whole(unplain | overrides.types)
+    drafts = {one.name: _draft(one, overrides) for one in raw if isinstance(one, Cells)}
+    year_first, changed_orders = {}, False
+    for name, draft in drafts.items():
+        if isinstance(draft.readings, DateReadings):
+            before = known[name].format.date_order if name in known else None
+            told = options.date_order or before
+            year_first[name] = has_year_first(draft.readings, draft.cells.codes, told)
+            if before and set(proven_orders(draft.readings, year_first[name])) - {before}:
+                changed_orders = True
     # A column's type must not change how the others are read. So a column proves what it would
     # if left alone, and its given type counts only where all else is silent.
-    retyped = [drafts[name] for name in overrides.types if name in drafts]
+    retyped = [draft for draft in drafts.values() if draft.is_forced]
     untouched = [draft for draft in drafts.values() if not draft.is_forced]
     marks, orders = _proofs([*untouched, *_left_alone(retyped, overrides)], options)
     own_marks, own_orders = _proofs(retyped, options)
     marks |= set(reader.converted_marks)
-    mark = options.mark or _sole(marks) or usual or _sole(marks | own_marks)
+    proven_mark = options.mark or _sole(marks)
+    mark = proven_mark or usual or _sole(marks | own_marks)
     order = options.date_order or _sole(orders) or _sole(orders | own_orders)
+
+    def mark_of(name: str) -> Mark:
+        return proven_mark or (known[name].format.decimal if name in known else usual) or "."
+
+    def decided(draft: Draft, own: ReadOptions) -> Column:
+        name, earlier = draft.name, known.get(draft.name)
+        if isinstance(draft.readings, NumberReadings):
+            if earlier and not proven_mark:
+                is_stated = overrides.earlier.decimal is not None and reader.reading.format == "csv"
+                its_mark = own.mark or known_mark(draft, earlier, usual, is_stated)
+                return number_column(draft, own, its_mark, is_usual=True)
+            return number_column(draft, own, own.mark or mark, is_usual=usual is not None)
+        if isinstance(draft.readings, DateReadings):
+            # A column keeps its order, unless another shows that the source has changed its own.
+            before = earlier.format.date_order if earlier and not changed_orders else None
+            return date_column(draft, own, year_first[name], own.date_order or before or order)
+        draft.format = overrides.format(name, mark_of(name))
+        return label_column(draft, overrides.types.get(name), earlier)
 
     columns = []
     for item in raw:
         if isinstance(item, Column):
-            format = overrides.format(item.name, mark or ".")
+            format = overrides.format(item.name, mark_of(item.name))
             if item.format:
                 format = overrides.added_to(item.name, item.format, decimal=format.decimal)
             values = without_stand_ins(item.values, item.type, format)
-            columns.append(Column(item.name, item.type, values, format=format))
-            continue
-        draft = drafts.pop(item.name)
-        if isinstance(draft.readings, NumberReadings):
-            columns.append(number_column(draft, options, mark, is_usual=usual is not None))
-        elif isinstance(draft.readings, DateReadings):
-            columns.append(date_column(draft, options, year_first[item.name], order))
+            column = Column(item.name, item.type, values, format=format)
         else:
-            draft.format = overrides.format(item.name, mark or ".")
-            columns.append(label_column(draft, overrides.types.get(item.name)))
-        reader.warnings += draft.warnings
+            draft, own = drafts.pop(item.name), _options_of(item.name, overrides)
+            if item.name in known and not options.mark:
+                refuse_rival_marks(draft, overrides.earlier.mark, proven_mark)
+            column = or_as_stated(partial(decided, draft), own, overrides.earlier)
+            reader.warnings += draft.warnings
+        columns.append(
+            in_known_notation(column, known[item.name]) if item.name in known else column
+        )
     reading = reader.reading
     reading.decimal, reading.date_order = options.decimal or mark or ".", order
     reading.first_year, reading.duration = options.first_year, options.duration
@@ -94,3 +126,18 @@ def _proofs(drafts: list[Draft], options: ReadOptions) -> tuple[set[Mark], set[D
 
 def _sole(found: set[Item]) -> Item | None:
     return next(iter(found)) if len(found) == 1 else None
+
+
+def _options_of(name: str, overrides: Overrides) -> ReadOptions:
+    if known := overrides.known.get(name):
+        return options_for(name, known, overrides.options, overrides.earlier)
+    return overrides.options
+
+
+def _draft(cells: Cells, overrides: Overrides) -> Draft:
+    name = cells.name
+    format, options = overrides.format(name), _options_of(name, overrides)
+    known, forced = overrides.known.get(name), overrides.types.get(name)
+    if known is None or name in overrides.stated_types:
+        return draft_column(cells, format, forced, options)
+    return draft_known(cells, format, known, options, is_forced=forced is not None)

@@ -13,8 +13,8 @@ from glmserve.ingest.file_dates import FileDates
 from glmserve.ingest.readings.formatted import read_spellings
 from glmserve.ingest.values import iso_dates, refused_cell, without_stand_ins
 from glmserve.json_types import ValueFormat
-from glmserve.model.cells import UNSEEN, Mark, composed, level_key, spelled
-from glmserve.model.inputs import Input, cell_reader, clashing_measures
+from glmserve.model.cells import UNSEEN, Mark, composed, spelled
+from glmserve.model.inputs import Input, cell_reader, clashing_measures, match_columns
 from glmserve.table import Column, Table
 from glmserve.wording import listed, quoted
 
@@ -111,15 +111,8 @@ def _in_scale(column: Column, input: Input) -> Column:
 
 def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:
     """The position of each wanted column. Case doesn't matter unless two names need it."""
-    positions = {name: at for at, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in positions]:
-        spare: dict[str, list[int]] = {}
-        for name in positions.keys() - set(wanted):
-            spare.setdefault(level_key(name), []).append(positions[name])
-        for name in absent:
-            if len(spare.get(level_key(name), ())) == 1:
-                (positions[name],) = spare.pop(level_key(name))
-    if absent := [name for name in absent if name not in positions]:
+    found = match_columns(names, wanted)
+    if absent := [name for name in wanted if name not in found]:
         close = get_close_matches(
             absent[0], [name for name in names[:500] if name not in wanted], 1
         )
@@ -129,7 +122,8 @@ def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:
             f"The data lacks {listed(absent, 10)}. {hint} "
             "Add each column that is asked for; its cells may be empty.",
         )
-    return [positions[name] for name in wanted]
+    positions = {name: at for at, name in enumerate(names)}
+    return [positions[found[name]] for name in wanted]
 
 
 def _as_cells(column: Column, mark: Mark) -> Cells:

@@ -7,8 +7,12 @@ from typing import cast
 from glmserve.errors import InvalidInput
 from glmserve.json_types import ColumnType, ValueFormat
 from glmserve.model.cells import Mark, composed
+from glmserve.model.inputs import match_columns
 from glmserve.schemas.dataset import ReadOptions
+from glmserve.schemas.precedent import KnownColumn, Precedent
 from glmserve.wording import listed, quoted
+
+_NOTATIONS = ("unit", "odd_units", "fractions", "scales", "bounds", "flags")
 
 
 def tidy_name(name: str) -> str:
@@ -35,22 +39,47 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 class Overrides:
-    def __init__(self, options: ReadOptions, names: Collection[str]) -> None:
+    def __init__(
+        self, options: ReadOptions, names: Sequence[str], precedent: Precedent | None = None
+    ) -> None:
         self.options = options
         self.types = {
             name: cast(ColumnType, type)
             for name, type in _pairs("column_type", options.column_type, names)
         }
+        self.stated_types = set(self.types)
+        """The columns whose type this file's own options give."""
         self._tokens: dict[str, list[str]] = {}
         for name, token in _pairs("column_missing", options.column_missing, names):
             self._tokens.setdefault(name, []).append(token)
         self._formats: dict[tuple[object, ...], ValueFormat] = {}
+        self.earlier = precedent.options if precedent else ReadOptions()
+        self.known: dict[str, KnownColumn] = {}
+        """The columns that an earlier file had, unless the options give them another type."""
+        if precedent:
+            self._follow(precedent.by_name(), names)
+
+    def _follow(self, columns: dict[str, KnownColumn], names: Sequence[str]) -> None:
+        stated = set(self.earlier.column_type)
+        for earlier, name in match_columns(names, columns).items():
+            type, format = known = columns[earlier]
+            own = {*self.options.missing_token, *self._tokens.get(name, ())}
+            if tokens := [token for token in format.missing_tokens if token not in own]:
+                self._tokens.setdefault(name, []).extend(tokens)
+            if type and self.types.get(name, type) == type:
+                self.known[name] = known
+                if f"{earlier}:{type}" in stated:
+                    self.types[name] = type
 
     def format(self, name: str, decimal: Mark = ".") -> ValueFormat:
         """An uploaded column's, before its cells are looked at. Equal formats are one object."""
         key = (decimal, *self._tokens.get(name, ()))
         if key not in self._formats:
             self._formats[key] = self.added_to(name, ValueFormat(version=2, decimal=decimal))
+        known = self.known.get(name)
+        if known and known.type == "number" and known.format.version > 1:
+            notations = {field: getattr(known.format, field) for field in _NOTATIONS}
+            return self._formats[key].model_copy(update=notations)
         return self._formats[key]
 
     def added_to(self, name: str, format: ValueFormat, **fields: object) -> ValueFormat:

@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +19,7 @@ from glmserve.ingest.formats.arrow.parquet import ParquetReader
 from glmserve.ingest.formats.base import (
     CHUNK,
     CONTROL,
+    LAYOUT_OPTIONS,
     SEND_A_TABLE,
     FileReader,
     FileToRead,
@@ -31,13 +32,17 @@ from glmserve.ingest.formats.json.reader import JSON_OPENING, JsonReader
 from glmserve.ingest.formats.text import as_utf8
 from glmserve.ingest.formats.workbook.reader import WorkbookReader
 from glmserve.ingest.sentinels import sentinel_warning
+from glmserve.json_types import Notice
+from glmserve.model.inputs import match_columns
 from glmserve.schemas.dataset import DatasetFacts, ReadOptions
+from glmserve.schemas.precedent import Precedent
 from glmserve.scratch import scratch_folder, scratch_parent
 from glmserve.settings import Limits
 from glmserve.table import Table
 
 Entry = TypeVar("Entry")
 
+_LAYOUT = ("sheet", "separator", *LAYOUT_OPTIONS)
 _GZIP = b"\x1f\x8b"
 # Each table is keyed by how a file opens. A file that is in none is read as CSV.
 _READERS: dict[bytes, type[FileReader]] = {
@@ -57,9 +62,14 @@ _REFUSED = {
 }
 
 
-def read_table(path: Path, options: ReadOptions, limits: Limits) -> tuple[Table, DatasetFacts]:
+def read_table(
+    path: Path, options: ReadOptions, limits: Limits, precedent: Precedent | None = None
+) -> tuple[Table, DatasetFacts]:
+    given = options
+    if precedent:
+        options = _fitting_layout(path, given, limits, precedent)
     with open_file(path, options, limits) as reader:
-        table = reader.trimmed(type_columns(reader))
+        table = reader.trimmed(type_columns(reader, precedent))
     pa.default_memory_pool().release_unused()  # Or the server would keep its largest upload.
     if not table.n_rows:
         raise no_rows()
@@ -71,7 +81,53 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> tuple[Table,
         **{key: getattr(options, key) for key in ReadOptions.model_fields}
     )
     warnings = [*reader.warnings, *filter(None, map(sentinel_warning, table))]
+    if taken := [f"{key}={value}" for key, value in options if value != getattr(given, key)]:
+        detail = f"The file was read with {', '.join(taken)}, as the model's own was."
+        warnings.append(Notice(code="earlier_layout", detail=detail))
     return table, describe(table, reading, warnings)
+
+
+def with_layout_of(earlier: ReadOptions, options: ReadOptions) -> ReadOptions:
+    """Where `options` don't say where the table is, as `earlier` said."""
+    open_ones = (key for key in _LAYOUT if getattr(options, key) is None)
+    return options.model_copy(update={key: getattr(earlier, key) for key in open_ones})
+
+
+def _fitting_layout(
+    path: Path, given: ReadOptions, limits: Limits, precedent: Precedent
+) -> ReadOptions:
+    """The earlier file's layout and character set, as far as this one's columns bear them out."""
+    earlier, known = precedent.options, precedent.by_name()
+    layouts = [with_layout_of(earlier, given), given]
+    # Any bytes are valid in most character sets, so that one is for a file that is no UTF-8.
+    if earlier.encoding and not given.encoding and not _is_text_as_given(path, given, limits):
+        layouts = [one.model_copy(update={"encoding": earlier.encoding}) for one in layouts]
+    if layouts[0] == layouts[1]:
+        return layouts[0]
+
+    def columns_found(options: ReadOptions) -> int:
+        with suppress(InvalidInput), open_file(path, options, limits) as reader:
+            return len(match_columns(reader.names, known))
+        return -1
+
+    found = columns_found(layouts[0])
+    is_best = found == len(known) or found >= max(1, columns_found(layouts[1]))
+    return layouts[0 if is_best else 1]
+
+
+def _is_text_as_given(path: Path, options: ReadOptions, limits: Limits) -> bool:
+    """Or no text at all."""
+    try:
+        with open_file(path, options, limits) as reader:
+            if isinstance(reader, CsvReader | JsonReader):
+                with reader.file.path.open(encoding="utf-8") as text:
+                    while text.read(CHUNK):
+                        pass
+    except UnicodeDecodeError:
+        return False
+    except InvalidInput as error:
+        return error.code not in ("invalid_encoding", "binary_file")
+    return True
 
 
 @contextmanager

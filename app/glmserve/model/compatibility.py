@@ -84,11 +84,11 @@ def _input_changes(old: Predictor, new: Predictor) -> Iterator[str]:
     if added := [now.name for was, now in pairs if was is None]:
         yield f"also needs the column{'s' * (len(added) > 1)} {listed(added)}"
     for was, now in pairs:
-        if was and (change := _reading_change(was, now)):
+        if was and (change := reading_change(was, now)):
             yield f"reads {quoted(now.name)} {change}"
 
 
-def _reading_change(old: Input, new: Input) -> str | None:
+def reading_change(old: Input, new: Input) -> str | None:
     if _KINDS[old.type] != _KINDS[new.type]:
         return f"as {_KINDS[new.type]}, not {_KINDS[old.type]}"
     was, now = old.format.date_order, new.format.date_order

@@ -1,13 +1,13 @@
 """The columns that a model reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from pydantic import Field
 
 from glmserve.json_types import Strict, ValueFormat
-from glmserve.model.cells import CellReader
+from glmserve.model.cells import CellReader, level_key
 from glmserve.model.cells.numbers import unit_key
 
 
@@ -51,3 +51,16 @@ def _measures(format: ValueFormat) -> tuple[str | None, str | None]:
     # 0.1.0 took the K of 1.9K for a unit, and kept 1.9.
     unit = "seconds" if format.duration else format.unit or ("ones" if format.scales else None)
     return unit, format.symbol
+
+
+def match_columns(names: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
+    """The file's name for each wanted column that it has. Case matters only between two."""
+    found = {name: name for name in names}
+    if absent := [name for name in wanted if name not in found]:
+        spare: dict[str, list[str]] = {}
+        for name in found.keys() - set(wanted):
+            spare.setdefault(level_key(name), []).append(name)
+        for name in absent:
+            if len(spare.get(level_key(name), ())) == 1:
+                (found[name],) = spare.pop(level_key(name))
+    return {name: found[name] for name in wanted if name in found}

@@ -32,6 +32,11 @@ class EvaluationRequest(Strict):
     """Labelled rows: a dataset's id, or the name of a built-in."""
 
 
+class Retraining(Strict):
+    dataset: str
+    """The rows to train on: a dataset's id, or the name of a built-in."""
+
+
 class Promotion(Strict):
     version: Version
     """The version that the name is to serve."""

@@ -34,6 +34,8 @@ class Job(Answer):
     progress: float
     loss: float | None = None
     model_id: str | None
+    comparison: str | None = None
+    """For a named model: the route that scores it beside the name's live version."""
     error: Problem | None
     timings: Timings
     spec: Spec

@@ -5,6 +5,7 @@ from pydantic import Field
 from glmserve.json_types import Answer, FamilyName, Label, Notice
 from glmserve.model.predictor import Predictor
 from glmserve.schemas.drift import Distributions
+from glmserve.schemas.fingerprint import Fingerprint
 from glmserve.schemas.fit import CvCurve, History, LambdaPath
 from glmserve.schemas.inference import Inferences
 from glmserve.schemas.registry import ModelIdentity
@@ -107,4 +108,7 @@ class TrainedModel(Answer):
     inference: Inferences | None
     """Null for a penalised or bounded fit."""
     evidence: Evidence
+    fingerprint: Fingerprint
+    split_predictor: Predictor | None
+    """With split.refit: the model that the test rows scored."""
     distributions: Distributions | None = None

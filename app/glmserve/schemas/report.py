@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from glmserve.json_types import Answer, Label, Notice
 
 Count: TypeAlias = int | float
@@ -192,6 +194,8 @@ class Report(Answer):
     """The rows that were scored. A model without test rows reports on its training rows:
     by their out-of-fold predictions, if it had folds."""
     rows: int
+    training_rows: int | None = Field(None, exclude_if=lambda value: value is None)
+    """On a dataset: how many of `rows` the model was trained on. Absent if that is unknown."""
     metrics: Scores
     baseline: Scores
     """The intercept-only model, learned on the training rows, on the same rows."""

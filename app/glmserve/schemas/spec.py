@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from glmserve.json_types import FamilyName, Label, Strict, TransformName
+from glmserve.schemas.precedent import Precedent
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MAX_EPOCHS = 1_000_000
@@ -193,6 +194,8 @@ class Spec(Strict):
     cv: CrossValidation = Field(default_factory=CrossValidation)
     solver: Solver = Field(default_factory=Solver)
     threshold: Threshold = Field(default_factory=Threshold)
+    precedent: Precedent | None = Field(None, exclude_if=lambda value: value is None)
+    """How an earlier file was read. A resolved spec has it, and reads any dataset the same way."""
 
     @model_validator(mode="after")
     def _resolve_expansion(self) -> Self:

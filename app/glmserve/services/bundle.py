@@ -9,11 +9,13 @@ from glmserve.heavy.turns import TURNS
 from glmserve.heavy.work import HeavyWork
 from glmserve.logs import configure_logging
 from glmserve.services.access import Access, Sessions
+from glmserve.services.comparisons import Comparisons
 from glmserve.services.datasets import Datasets
 from glmserve.services.drift import Drifts
 from glmserve.services.jobs import Jobs
 from glmserve.services.models import Models
 from glmserve.services.predictions import Predictions
+from glmserve.services.provenance import Provenance
 from glmserve.settings import Settings
 from glmserve.store.store import Store
 
@@ -41,8 +43,10 @@ class Services:
         )
         self.sessions = Sessions(self.access, self.store.sessions)
         self.datasets = Datasets(self.store, self.heavy, settings)
-        self.jobs = Jobs(self.store, self.datasets, self.heavy, settings)
-        self.models = Models(self.store, self.datasets, settings)
+        self.provenance = Provenance(self.store, self.datasets)
+        self.jobs = Jobs(self.store, self.datasets, self.provenance, self.heavy, settings)
+        self.models = Models(self.store, self.datasets, self.provenance, settings)
+        self.comparisons = Comparisons(self.store, self.datasets, self.models, self.provenance)
         self.names = self.store.names
         self.predictions = Predictions(self.store, settings)
         self.drifts = Drifts(self.store, self.datasets, self.predictions)

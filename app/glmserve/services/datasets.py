@@ -13,6 +13,7 @@ from glmserve.errors import Conflict
 from glmserve.heavy.work import HeavyWork, in_thread
 from glmserve.ingest.builtins import BUILT_IN_NAMES, load_built_in
 from glmserve.ingest.corrections import corrected
+from glmserve.ingest.following import StoredDataset, follow
 from glmserve.ingest.reader import read_table
 from glmserve.ingest.values import iso_dates
 from glmserve.json_types import Page
@@ -20,6 +21,7 @@ from glmserve.profile.report import profile
 from glmserve.schemas.contents import Rows
 from glmserve.schemas.dataset import Dataset, ReadOptions
 from glmserve.schemas.filters import DatasetFilter
+from glmserve.schemas.precedent import Precedent
 from glmserve.schemas.profile import Profile
 from glmserve.services.transit import LIGHT_BYTES, SavedBody
 from glmserve.settings import MIB, Settings
@@ -51,9 +53,11 @@ class Datasets:
         self._settings = settings
         self._profiles: dict[tuple[str, str | None], StoredProfile] = {}
 
-    async def create(self, file: SavedBody, name: str, options: ReadOptions) -> tuple[str, bytes]:
+    async def create(
+        self, file: SavedBody, name: str, options: ReadOptions, precedent: Precedent | None = None
+    ) -> tuple[str, bytes]:
         """The id of the new dataset, and its JSON."""
-        return await self._add(self.read_upload, file, name, options)
+        return await self._add(self.read_upload, file, name, options, precedent)
 
     async def read_again(self, dataset_id: str, options: ReadOptions) -> tuple[str, bytes]:
         """A new dataset from the same file. The old one stays, as its models were trained on it."""
@@ -69,10 +73,15 @@ class Datasets:
             raise
 
     def read_upload(
-        self, dataset_id: str, file: SavedBody, name: str, options: ReadOptions
+        self,
+        dataset_id: str,
+        file: SavedBody,
+        name: str,
+        options: ReadOptions,
+        precedent: Precedent | None = None,
     ) -> bytes:
         with file.as_file(self._settings) as path:
-            table, facts = read_table(path, options, self._settings)
+            table, facts = read_table(path, options, self._settings, precedent)
             return to_json(self._stored.add(dataset_id, table, facts, name, path))
 
     def read_original(self, dataset_id: str, earlier_id: str, options: ReadOptions) -> bytes:
@@ -109,6 +118,17 @@ class Datasets:
         if dataset_id in BUILT_IN_NAMES:
             return load_built_in(dataset_id)[0]
         return self._stored.table(dataset_id)
+
+    def table_like(self, dataset_id: str, precedent: Precedent | None) -> Table:
+        """As a job whose spec has this precedent gets it."""
+        if precedent is None:
+            return self.table(dataset_id)
+        if dataset_id in BUILT_IN_NAMES:
+            dataset = StoredDataset.built_in(dataset_id)
+        else:
+            table, reading = self.table(dataset_id), self._stored.reading(dataset_id)
+            dataset = StoredDataset(table, reading, partial(self._stored.original, dataset_id))
+        return follow(dataset, precedent, self._settings).table
 
     def rows(self, dataset_id: str, offset: int, limit: int) -> Rows:
         table = self.table(dataset_id)

@@ -4,7 +4,7 @@ import math
 
 from anyio import to_thread
 
-from glmserve.errors import InvalidInput
+from glmserve.errors import Conflict, InvalidInput
 from glmserve.heavy.budget import job_memory
 from glmserve.heavy.work import HeavyWork
 from glmserve.ingest.builtins import BUILT_IN_NAMES
@@ -14,19 +14,28 @@ from glmserve.schemas.job import Job, JobStatus
 from glmserve.schemas.spec import Spec
 from glmserve.services.datasets import Datasets
 from glmserve.services.job_watch import JobWatch
+from glmserve.services.provenance import Provenance
 from glmserve.services.transit import LIGHT_BYTES
 from glmserve.settings import Settings
 from glmserve.store.store import Store
+from glmserve.table import Table
+from glmserve.training.again import for_retraining, for_table
 from glmserve.training.plan import make_plan
 from glmserve.training.size import refuse_if_too_large
 
 
 class Jobs:
     def __init__(
-        self, store: Store, datasets: Datasets, heavy: HeavyWork, settings: Settings
+        self,
+        store: Store,
+        datasets: Datasets,
+        provenance: Provenance,
+        heavy: HeavyWork,
+        settings: Settings,
     ) -> None:
         self._store = store
         self._datasets = datasets
+        self._provenance = provenance
         self._heavy = heavy
         self._max_queued = settings.max_queued_jobs
         # Only the setting can tell how much memory the workers of other machines have.
@@ -48,15 +57,47 @@ class Jobs:
             await self._heavy.run(self.check, spec, light=is_built_in)
             job = await to_thread.run_sync(self._add, spec, idempotency_key)
         if idempotency_key and job.spec != spec:
-            raise InvalidInput(
-                "idempotency_key_reused",
-                f"This Idempotency-Key was used for job {job.id}, which has another spec. "
-                "Use a new key for a new job.",
-            )
+            raise _key_reused(job)
         return job
 
+    async def retrain(self, name: str, dataset: str, idempotency_key: str | None = None) -> Job:
+        """Submits the live version's spec for this dataset, as the name's next version."""
+        job = None
+        if idempotency_key:
+            job = await to_thread.run_sync(self._store.jobs.with_key, idempotency_key)
+        if job is None:
+            spec = await self._heavy.run(self.spec_to_retrain, name, dataset)
+            job = await to_thread.run_sync(self._add, spec, idempotency_key)
+        # Not the whole spec: another version may be live by the time that a request is repeated.
+        if (job.spec.name, job.spec.dataset) != (name, dataset):
+            raise _key_reused(job)
+        return job
+
+    def spec_to_retrain(self, name: str, dataset: str) -> Spec:
+        named = self._store.names.get(name)
+        live = named.live_model_id
+        facts = self._provenance.facts(live)
+        if facts is None:
+            raise Conflict(
+                "no_spec",
+                f"Version {named.live_version} of {name!r} was imported, so it has no spec to "
+                "train again. Send a spec with this name to POST /jobs.",
+            )
+        precedent = self._provenance.precedent(live)
+        spec = facts.spec.model_copy(
+            update={"dataset": dataset, "name": name, "precedent": precedent}
+        )
+        table = self._datasets.table_like(dataset, precedent)
+        inputs = [entry.name for entry in self._provenance.signature(live).inputs]
+        spec = for_retraining(spec, table, inputs)
+        self._check_on(table, spec)
+        return spec
+
     def check(self, spec: Spec) -> None:
-        plan = make_plan(self._datasets.table(spec.dataset), spec)
+        self._check_on(self._datasets.table_like(spec.dataset, spec.precedent), spec)
+
+    def _check_on(self, table: Table, spec: Spec) -> None:
+        plan = make_plan(table, for_table(spec, table))
         refuse_if_too_large(plan, self._memory or math.inf)
 
     def _add(self, spec: Spec, idempotency_key: str | None) -> Job:
@@ -85,3 +126,11 @@ class Jobs:
 
     def delete(self, job_id: str) -> None:
         self._store.jobs.delete(job_id)
+
+
+def _key_reused(job: Job) -> InvalidInput:
+    return InvalidInput(
+        "idempotency_key_reused",
+        f"This Idempotency-Key was used for job {job.id}, which has another spec. "
+        "Use a new key for a new job.",
+    )

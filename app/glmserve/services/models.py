@@ -1,7 +1,6 @@
 """Stored models. A reference is an id, a name (its live version), or `name@3`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
@@ -17,7 +16,7 @@ from glmserve.exports import Export, ExportFormat, export
 from glmserve.features.rows import TrainingRows
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.ingest.conform import conform
-from glmserve.json_types import Page
+from glmserve.json_types import Notice, Page
 from glmserve.model.predictor import Predictor
 from glmserve.prediction.effects import effect_curves
 from glmserve.prediction.validation import check_predictor
@@ -30,11 +29,11 @@ from glmserve.schemas.registry import LEARNED_PENALTY, ModelIdentity, ModelSumma
 from glmserve.schemas.relativities import Relativities
 from glmserve.schemas.report import Evidence, Report
 from glmserve.services.datasets import Datasets
+from glmserve.services.provenance import Provenance
 from glmserve.services.transit import LIGHT_BYTES
 from glmserve.settings import Limits
 from glmserve.store.documents import DocumentKind, read_predictor, to_json
 from glmserve.store.store import Store
-from glmserve.training.plan import make_plan
 from glmserve.wording import listed
 
 
@@ -49,9 +48,12 @@ class Models:
     as `msgspec.Raw`, and never become Python objects.
     """
 
-    def __init__(self, store: Store, datasets: Datasets, limits: Limits) -> None:
+    def __init__(
+        self, store: Store, datasets: Datasets, provenance: Provenance, limits: Limits
+    ) -> None:
         self._stored = store.models
         self._datasets = datasets
+        self._provenance = provenance
         self._limits = limits
 
     def summary(self, reference: str) -> ModelSummary:
@@ -82,7 +84,10 @@ class Models:
             return to_json(_imported(model, self.predictor(model.id)))
         identity = model.model_dump(mode="json", include=set(ModelIdentity.model_fields))
         facts = msgspec.json.decode(self._document(model, "facts"), type=dict[str, msgspec.Raw])
-        return msgspec.json.encode(identity | facts)
+        spec = msgspec.json.decode(facts["spec"], type=dict[str, msgspec.Raw])
+        if "precedent" not in spec:
+            spec["precedent"] = msgspec.Raw(to_json(self._provenance.precedent(model.id)))
+        return msgspec.json.encode(identity | facts | {"spec": spec})
 
     def document(self, reference: str, kind: DocumentKind) -> bytes:
         """Raises, with the reason, if the model has no such part."""
@@ -93,8 +98,7 @@ class Models:
 
     def facts(self, model_id: str) -> ModelFacts | None:
         """None for an imported model."""
-        document = self._stored.document(model_id, "facts")
-        return ModelFacts.model_validate_json(document) if document else None
+        return self._provenance.facts(model_id)
 
     def count_lambdas(self, model_id: str, kind: Literal["cv", "path"]) -> int:
         document = self._stored.document(model_id, kind)
@@ -147,19 +151,16 @@ class Models:
         return relativities_of(predictor, facts, rows, self._contrast_errors(model), brief)
 
     def _fitted_rows(self, facts: ModelFacts) -> TrainingRows:
-        """They aren't stored, since the spec gives them again."""
         try:
-            table = self._datasets.table(facts.spec.dataset)
+            plan = self._provenance.plan(facts)
         except NotFound:
             raise NotFound(
                 "dataset_deleted",
                 "Relativities need the bands and the exposure of the training rows, and this "
                 "model's dataset was deleted. Upload the file and train the model again.",
             ) from None
-        with suppress(InvalidInput):
-            plan, kept = make_plan(table, facts.spec), (facts.rows.train, facts.test_rows_digest)
-            if (len(plan.train), plan.test_rows_digest) == kept:
-                return (plan.refit or plan).training_rows()
+        if plan:
+            return (plan.refit or plan).training_rows()
         raise InvalidInput(
             "no_relativities",
             "Relativities need the training rows, and this model was trained by a version that "
@@ -185,13 +186,21 @@ class Models:
         return Uncertainty(reason, inference.covariance, contrasts)
 
     def evaluate(self, reference: str, dataset_id: str, threshold: float | None = None) -> Report:
-        model_id = self.summary(reference).id
-        predictor = self.predictor(model_id)
-        kept = self._stored.document(model_id, "evidence")
+        model = self.summary(reference)
+        predictor = self.predictor(model.id)
+        kept = self._stored.document(model.id, "evidence")
         evidence = Evidence.model_validate_json(kept) if kept else None
         table = self._datasets.table(dataset_id)
         table = conform(table, evaluation_inputs(predictor, evidence, table))
-        return evaluate(predictor, evidence, table, threshold)
+        fingerprint = self._provenance.fingerprint(model.id)
+        report = evaluate(predictor, evidence, table, threshold, fingerprint)
+        if fingerprint is None:
+            detail = (
+                "It is unknown whether the model was trained on some of these rows: "
+                f"{self._provenance.why_no_fingerprint(model)}."
+            )
+            report.warnings.append(Notice(code="training_rows_unknown", detail=detail))
+        return report
 
     def export(self, reference: str, format: ExportFormat, **options: Any) -> Export:
         return export(self.predictor(reference), format, **options)

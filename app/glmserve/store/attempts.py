@@ -20,7 +20,7 @@ from glmserve.store.database import Database
 from glmserve.store.documents import ModelDocuments, to_json
 from glmserve.store.jobs import to_job
 from glmserve.store.models import insert_model
-from glmserve.store.schema import jobs, new_id
+from glmserve.store.schema import datasets, jobs, new_id
 from glmserve.store.signals import JobSignals
 
 _THE_JOB = jobs.c.id == sa.bindparam("job_id")
@@ -29,6 +29,7 @@ _CURRENT = (
 )
 _UNTRIED = (jobs.c.status == "queued") & (jobs.c.attempt == 0)
 _CHANGE = jobs.update().where(_CURRENT).returning(jobs)
+_DATASET = sa.select(datasets.c.document).where(_THE_JOB, datasets.c.id == jobs.c.dataset_id)
 _BEGIN = (
     jobs.update()
     .where(_THE_JOB, jobs.c.status.in_(ACTIVE))
@@ -51,6 +52,8 @@ class Attempt:
     tries: int
     """How often the job has been started, this time included and clean stops not."""
     spec_json: bytes
+    dataset_json: bytes | None
+    """None for a built-in."""
     is_trial: bool = False
     """The job stays `queued` meanwhile, so a trial that is given up leaves nothing to undo."""
 
@@ -71,10 +74,11 @@ class AttemptStore:
         """None if the job has ended or is gone."""
         with self._database.write() as connection:
             row = connection.execute(_BEGIN, {"job_id": job_id, "started_at": time.time()}).first()
-        if row is None:
-            return None
+            if row is None:
+                return None
+            dataset = connection.scalar(_DATASET, {"job_id": job_id})
         self._signals.send(to_job(row))
-        return Attempt(job_id, row.attempt, row.tries, row.spec)
+        return Attempt(job_id, row.attempt, row.tries, row.spec, dataset)
 
     def newest_untried(self) -> str | None:
         query = sa.select(jobs.c.id).where(_UNTRIED).order_by(jobs.c.created_at.desc()).limit(1)
@@ -88,7 +92,8 @@ class AttemptStore:
         with self._database.write() as connection:
             values = trial.values(attempt=1, started_at=time.time()).returning(jobs.c.spec)
             spec = connection.scalar(values)
-        return None if spec is None else Attempt(job_id, 1, 0, spec, is_trial=True)
+            dataset = connection.scalar(_DATASET, {"job_id": job_id})
+        return None if spec is None else Attempt(job_id, 1, 0, spec, dataset, is_trial=True)
 
     def is_current(self, attempt: Attempt) -> bool:
         with self._database.read() as connection:

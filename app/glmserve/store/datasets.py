@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from glmserve.errors import Conflict, NotFound, Unavailable
 from glmserve.json_types import Page
-from glmserve.schemas.dataset import Dataset, DatasetFacts
+from glmserve.schemas.dataset import Dataset, DatasetFacts, Reading
 from glmserve.schemas.filters import DatasetFilter
 from glmserve.schemas.job import ACTIVE
 from glmserve.store.database import Database
-from glmserve.store.documents import to_json
+from glmserve.store.documents import reading_of, to_json
 from glmserve.store.files import ORIGINAL, DatasetFiles
 from glmserve.store.paging import Orders, page_bytes, read_page
 from glmserve.store.schema import as_key, datasets, jobs, loose_files, moment
@@ -87,12 +87,18 @@ class DatasetStore:
         return dataset
 
     def get(self, dataset_id: str) -> Dataset:
+        return _dataset(self._row(dataset_id))
+
+    def reading(self, dataset_id: str) -> Reading:
+        return reading_of(self._row(dataset_id).document)
+
+    def _row(self, dataset_id: str) -> sa.Row[Any]:
         query = _select_id(dataset_id).add_columns(datasets.c.document)
         with self._database.read() as connection:
             row = connection.execute(query).first()
         if row is None:
             raise _not_found(dataset_id)
-        return _dataset(row)
+        return row
 
     def require(self, dataset_id: str) -> None:
         if not self._exists(dataset_id):

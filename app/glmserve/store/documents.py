@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from glmserve.model.predictor import Predictor
 from glmserve.model.terms import Term
+from glmserve.schemas.dataset import Reading
 from glmserve.schemas.model import TrainedModel
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelOutline
 
@@ -20,6 +21,8 @@ DocumentKind: TypeAlias = Literal[
     "cv",
     "inference",
     "evidence",
+    "fingerprint",
+    "split_predictor",
     "distributions",
 ]
 
@@ -38,6 +41,12 @@ def read_predictor(document: bytes) -> Predictor:
         terms = msgspec.json.decode(stored["terms"], type=list[msgspec.Raw])
         output.terms.extend(Term.model_validate_json(bytes(term)) for term in terms)
     return predictor
+
+
+def reading_of(dataset: bytes) -> Reading:
+    """From a dataset's JSON, whose columns may be a hundred thousand."""
+    fields = msgspec.json.decode(dataset, type=dict[str, msgspec.Raw])
+    return Reading.model_validate_json(bytes(fields["reading"]))
 
 
 def read_signature(document: bytes) -> Predictor:

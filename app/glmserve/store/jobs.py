@@ -36,6 +36,8 @@ def to_job(row: sa.Row[Any]) -> Job:
     def since_submission(then: float | None) -> float | None:
         return None if then is None else max(0.0, then - row.created_at)
 
+    spec = Spec.model_validate_json(row.spec)
+    is_version = spec.name and row.model_id
     return Job(
         id=row.id,
         status=row.status,
@@ -43,13 +45,14 @@ def to_job(row: sa.Row[Any]) -> Job:
         progress=row.progress,
         loss=row.loss,
         model_id=row.model_id,
+        comparison=f"/names/{spec.name}/comparison?model={row.model_id}" if is_version else None,
         error=row.error and Problem.model_validate_json(row.error),
         timings=Timings(
             queued_s=since_submission(row.started_at),
             fit_s=row.fit_s,
             total_s=since_submission(row.ended_at),
         ),
-        spec=Spec.model_validate_json(row.spec),
+        spec=spec,
         created_at=moment(row.created_at),
     )
 

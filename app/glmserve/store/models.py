@@ -207,8 +207,8 @@ class ModelStore:
             return to_summary(find_model(connection, reference))
 
     def stored_bytes(self, reference: str) -> int:
-        """Of all its documents. The database can tell without reading them."""
-        sizes = sa.select(sa.func.length(documents.c.body))
+        """Of the documents that it is shown from. The database can tell without reading them."""
+        sizes = sa.select(sa.func.length(documents.c.body)).where(documents.c.kind != "fingerprint")
         with self._database.read() as connection:
             model_id = find_model(connection, reference).id
             return sum(connection.scalars(sizes.where(documents.c.model_id == model_id)))

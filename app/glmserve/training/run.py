@@ -25,6 +25,7 @@ from glmserve.training.doubts.leaks import leak_warnings
 from glmserve.training.doubts.optimism import optimism_warnings
 from glmserve.training.estimates import fit_with_estimates
 from glmserve.training.facts import facts_of
+from glmserve.training.fingerprinting import training_fingerprint
 from glmserve.training.fit import Fit
 from glmserve.training.plan import Plan, make_plan
 from glmserve.training.sketch import sketch_of
@@ -70,6 +71,7 @@ def train(
         fit = scored
         ranked = sorted(fit.spreads, key=fit.spreads.__getitem__, reverse=True)
         assessment = assess(plan, fit.predictor, fit.train_eta, fit.out_of_fold_eta, ranked)
+        split_predictor = assessment.predictor if plan.refit else None
         if plan.refit:
             refit, fit = fitted(plan.refit, _within(on_progress, 0.45, 0.98, "refit"))
             plan, assessment = replace(plan, refit=refit), assess_refit(assessment, refit, fit)
@@ -95,6 +97,8 @@ def train(
             cv=fit.cv,
             inference=with_served_intercepts(plan, fit.inference, assessment.predictor),
             evidence=assessment.evidence,
+            fingerprint=training_fingerprint(plan.refit or plan, assessment.predictor),
+            split_predictor=split_predictor,
             distributions=distributions_of(plan.refit or plan, fit, assessment.predictor),
         )
     return model, fit.finished_at - started

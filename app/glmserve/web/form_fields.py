@@ -73,7 +73,9 @@ def short_spec(spec: Spec) -> dict[str, Any]:
 def spec_words(spec: Spec) -> str:
     """What a job sets beyond its dataset, target and name."""
     parts = []
-    for path, value in values_by_path(short_spec(spec)).items():
+    for path, value in values_by_path(
+        short_spec(spec.model_copy(update={"precedent": None}))
+    ).items():
         if path not in ("dataset", "target", "name") and not isinstance(value, dict):
             text = ", ".join(map(str, value)) if isinstance(value, list) else value
             parts.append(f"{words(path).replace('.', ' ')}: {text}")

@@ -29,6 +29,7 @@ class Word(Enum):
 class Order:
     job_id: str
     spec_json: bytes
+    dataset_json: bytes | None
     threads: int
 
 

@@ -120,7 +120,7 @@ class JobRunner:
             if job.has_ended:
                 cancelled.set()
 
-        child.send(Order(attempt.job_id, attempt.spec_json, self._threads))
+        child.send(Order(attempt.job_id, attempt.spec_json, attempt.dataset_json, self._threads))
         started = checked = time.monotonic()
         progress, used = None, stopwatch(child.usage)
         with self._signals.listen(attempt.job_id, hear):

@@ -4,21 +4,23 @@ import gc
 import logging
 import threading
 import time
+from functools import partial
 from multiprocessing.connection import Connection
 
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from glmserve.errors import GlmserveError, Unavailable
-from glmserve.ingest.builtins import BUILT_IN_NAMES, load_built_in
+from glmserve.ingest.builtins import BUILT_IN_NAMES
+from glmserve.ingest.following import Followed, StoredDataset, follow
 from glmserve.ingest.sentinels import sentinels_learned
 from glmserve.logs import configure_logging
 from glmserve.schemas.job import Progress
 from glmserve.schemas.spec import Spec
 from glmserve.settings import Settings
-from glmserve.store.documents import ModelDocuments
-from glmserve.store.files import DatasetFiles
-from glmserve.table import Table
+from glmserve.store.documents import ModelDocuments, reading_of
+from glmserve.store.files import ORIGINAL, DatasetFiles
+from glmserve.training.again import column_warnings, for_table
 from glmserve.training.run import train
 from glmserve.training.warm_up import warm_up
 from glmserve.worker import failures
@@ -61,7 +63,7 @@ class Trainer:
         self._worker = worker
         settings: Settings = worker.recv()
         configure_logging(settings.log_level, settings.log_format)
-        self._files = DatasetFiles(settings)
+        self._files, self._limits = DatasetFiles(settings), settings
         self._reporting = threading.Lock()
         self._next_report = 0.0
 
@@ -95,8 +97,13 @@ class Trainer:
         self._next_report = time.monotonic() + PROGRESS_SECONDS
         try:
             spec = Spec.model_validate_json(order.spec_json)
-            table = self._table(spec.dataset)
-            model, fit_s = train(table, spec, self._report, order.threads)
+            followed = self._read(spec, order.dataset_json)
+            table = followed.table
+            model, fit_s = train(table, for_table(spec, table), self._report, order.threads)
+            model.facts.spec = model.facts.spec.model_copy(
+                update={"precedent": followed.precedent()}
+            )
+            model.facts.warnings += followed.warnings + column_warnings(spec, table, model.facts)
             if spec.dataset not in BUILT_IN_NAMES:
                 model.facts.warnings += sentinels_learned(table, model.facts)
             return Trained(ModelDocuments.of_trained(model), fit_s)
@@ -110,13 +117,18 @@ class Trainer:
             logger.exception("Training failed", extra={"job_id": order.job_id})
             return failures.internal_error()
 
-    def _table(self, dataset: str) -> Table:
+    def _read(self, spec: Spec, dataset_json: bytes | None) -> Followed:
         """Waits out an outage of the storage, for as long as the job may run."""
-        if dataset in BUILT_IN_NAMES:
-            return load_built_in(dataset)[0]
+        if dataset_json is None:
+            return follow(StoredDataset.built_in(spec.dataset), spec.precedent, self._limits)
+        reading, original = (
+            reading_of(dataset_json),
+            partial(self._files.local, spec.dataset, ORIGINAL),
+        )
         while True:
             try:
-                return self._files.table(dataset)
+                dataset = StoredDataset(self._files.table(spec.dataset), reading, original)
+                return follow(dataset, spec.precedent, self._limits)
             except Unavailable as error:
                 if error.code == "file_missing":
                     raise

@@ -34,6 +34,10 @@ _FURTHEST_AHEAD = 35
 """A little beyond the term of a long loan."""
 
 
+def is_birth_name(name: str) -> bool:
+    return _BIRTH_NAME.search(name) is not None
+
+
 def read_dates(draft: Draft, options: ReadOptions) -> None:
     draft.record(local_time=True, first_year=options.first_year or FIRST_YEAR)
     draft.readings = DateReadings.of(draft.cells.spellings, cell_reader("date", draft.format))
@@ -156,7 +160,7 @@ def _in_their_century(draft: Draft, days: Floats) -> Floats:
     """Records the hundred years that two digits stand for, in these cells and in later ones."""
     valid, now = ~np.isnan(days), date.today().year
     years = calendar_parts(np.where(valid, days, 0))[0]
-    is_birth = _BIRTH_NAME.search(draft.name) is not None
+    is_birth = is_birth_name(draft.name)
     short = np.zeros_like(valid)
     if is_birth or (valid & (years > now)).any():
         short = valid & (days != _days_from(draft, FIRST_YEAR + 100))

@@ -15,7 +15,7 @@ from glmserve.wording import listed, quoted
 
 FEW_VALUES = 10
 """So many different cells do as well as levels."""
-_MOST_STRAYS_KEPT = 100
+MOST_STRAYS_KEPT = 100
 
 
 class KeptAsLabels(Exception):
@@ -73,7 +73,7 @@ class Draft:
     def column(self, type: ColumnType, values: Floats) -> Column:
         """From each spelling's value."""
         if self.strays:
-            tokens = [*self.format.missing_tokens, *self.strays[:_MOST_STRAYS_KEPT]]
+            tokens = [*self.format.missing_tokens, *self.strays[:MOST_STRAYS_KEPT]]
             self.record(missing_tokens=tokens)
         values = without_stand_ins(np.where(self.counts > 0, values, np.nan), type, self.format)
         return Column(self.name, type, values[self.cells.codes], format=self.format)

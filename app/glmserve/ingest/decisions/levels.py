@@ -12,6 +12,7 @@ from glmserve.json_types import ColumnType
 from glmserve.model.cells import MISSING_TOKENS, YES_NO, composed, level_key
 from glmserve.model.cells.text import NO, TICKS, YES
 from glmserve.model.inputs import cell_reader
+from glmserve.schemas.precedent import KnownColumn
 from glmserve.table import Column
 from glmserve.wording import quoted
 
@@ -33,7 +34,10 @@ def says_yes_and_no(keys: Collection[str]) -> bool:
     return all(key in initials or _PARTNERS[key] in said for key in letters)
 
 
-def label_column(draft: Draft, forced: ColumnType | None) -> Column:
+def label_column(
+    draft: Draft, forced: ColumnType | None, known: KnownColumn | None = None
+) -> Column:
+    """An earlier file settles the type, and whether a blank is a no: one month may have no no."""
     cells = draft.cells
     if not draft.format.missing_tokens and _all_differ(cells.spellings):
         column = replace(cells, written=cells.spellings).as_written()
@@ -44,10 +48,15 @@ def label_column(draft: Draft, forced: ColumnType | None) -> Column:
             spellings = ["" if is_gap(text) else text for text in spellings]
         tidy = [composed(text) for text in spellings]
         keys = [level_key(text) for text in tidy]
-        if not forced and len(set(keys)) <= 2 * FEW_VALUES and says_yes_and_no(keys):
+        is_few = not forced and len(set(keys)) <= 2 * FEW_VALUES
+        if (known and known.format.yes_no) or (is_few and says_yes_and_no(keys)):
             draft.record(yes_no=True)
             keys = ["yes" if key in YES else "no" if key in NO else key for key in keys]
-        is_ticked = not forced and "" in written and _are_ticks(set(keys) - {""})
+        marks = set(keys) - {""}
+        if known:
+            is_ticked = known.format.blank_is_no and (not marks or _are_ticks(marks))
+        else:
+            is_ticked = not forced and "" in written and _are_ticks(marks)
         if is_ticked:
             draft.record(blank_is_no=True)
             keys = [key and "yes" for key in keys]
@@ -59,7 +68,7 @@ def label_column(draft: Draft, forced: ColumnType | None) -> Column:
         column = cells.coded(levels, "category")
     distinct = len(column.levels)
     is_text = distinct > _MOST_LEVELS_OF_ANY_CATEGORY and 2 * distinct > (~column.gaps()).sum()
-    type = forced or ("text" if is_text else "category")
+    type = forced or (known and known.type) or ("text" if is_text else "category")
     return Column(cells.name, type, column.values, column.levels, draft.format)
 
 

@@ -76,7 +76,7 @@ async def dataset_page(
         rows=await services.heavy.run(_preview, services, dataset_id, light=light),
         preview=dataset.columns[:_PREVIEW_COLUMNS],
         read_fields=_fields(ReadOptions)[""],
-        spec_fields=_fields(Spec, ("dataset", "target"), _LEADING),
+        spec_fields=_fields(Spec, ("dataset", "target", "precedent"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
         given=starting_options(dataset.reading),
     )
