@@ -179,6 +179,14 @@ def test_a_long_tail_keeps_its_effect_and_a_mistyped_value_beyond_it_has_none(se
     assert {"outlying_target", "outlying_value"} & {*warnings_of(model)} == {"outlying_value"}
 
 
+def test_a_row_that_is_passed_over_has_no_say_in_lambda():
+    data, random = uniform(400, 1)
+    data["y"] = 100 * data["x0"] + random.normal(size=400)
+    data["x0"][np.argsort(data["x0"])[100]] = 1e6
+    model = fit(data, split={"test_size": 0})
+    assert "outlying_value" in warnings_of(model) and model.cv.best_score < 1.5
+
+
 def test_a_size_that_spans_orders_of_magnitude_can_act_through_its_logarithm():
     random = np.random.default_rng(0)
     logs, new = random.normal(0, 2.5, 500), np.linspace(-5, 6, 50)
