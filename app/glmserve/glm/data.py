@@ -195,9 +195,13 @@ class TrainingData:
         """Of all rows, in each model: not yet weighed. May overwrite `eta`."""
         return self.family.slope(self.y, eta)
 
-    def row_curvature(self, eta: Floats, shares: Floats) -> tuple[Floats, Floats | None]:
-        """The `by_row` and `coupling` of a `Curvature`, for all rows in each model."""
-        return self.weigh(self.family.curvature(self.y, eta), shares), None
+    def row_curvature(self, eta: Floats, shares: Floats) -> dict[str, Floats]:
+        """Of all rows, in each model: by the fields of a `Curvature` that hold it."""
+        own, shared = self.family.curvature_parts(self.y, eta)
+        if shared is None:
+            return {"by_row": self.weigh(np.ascontiguousarray(own), shares)}
+        roots = np.sqrt(self.weigh(np.ones_like(eta[:, :1]), shares))
+        return {"by_row": self.weigh(own - np.square(shared), shares), "shared": shared * roots}
 
     def gradient(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Of half the mean deviance, shaped as `base` is; and the held-out slopes' sums."""

@@ -74,7 +74,7 @@ class SurvivalData(TrainingData):
     def _most_slope(self) -> float:
         return float(2 * self.row_weights @ self.timeline.events / self.row_weights.min())
 
-    def row_curvature(self, eta: Floats, shares: Floats) -> tuple[Floats, Floats | None]:
+    def row_curvature(self, eta: Floats, shares: Floats) -> dict[str, Floats]:
         """Each pair of rows pulls together, by the earlier one's factor times the later one's.
 
         That is exact, but for two events of one tie, which it joins a little too firmly.
@@ -88,7 +88,8 @@ class SurvivalData(TrainingData):
         diagonal = np.zeros_like(earlier)
         diagonal[:, 1:] = earlier[:, 1:] * np.cumsum(later[:, :-1], axis=1)
         diagonal[:, :-1] += later[:, :-1] * np.cumsum(earlier[:, :0:-1], axis=1)[:, ::-1]
-        return diagonal.take(self.timeline.places, axis=1)[:, None, None], factors.swapaxes(0, 1)
+        by_row = diagonal.take(self.timeline.places, axis=1)[:, None]
+        return {"by_row": by_row, "coupling": factors.swapaxes(0, 1)}
 
     @cached_property
     def _null(self) -> Hazards:

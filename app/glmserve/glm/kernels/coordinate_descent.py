@@ -2,7 +2,7 @@
 
 from glmserve.glm.kernels.active_set import SOLVED, UNSOLVED
 from glmserve.glm.kernels.compiler import subroutine
-from glmserve.glm.kernels.curvature import Curvature, add_coupling, correlate, write_feature
+from glmserve.glm.kernels.curvature import Curvature, bend, correlate, write_feature
 from glmserve.glm.kernels.penalty import FoldPenalty, proximal_step, violation
 from glmserve.glm.kernels.state import FoldPath, Workspace
 from glmserve.glm.kernels.vectors import add_scaled, dot, fill
@@ -12,7 +12,7 @@ from glmserve.glm.kernels.vectors import add_scaled, dot, fill
 def sweep(
     curvature: Curvature, fold: FoldPath, penalty: FoldPenalty, tolerance: float, work: Workspace
 ) -> int:
-    matrix, base, by_row, maps, order, coupling = curvature
+    matrix, base, maps = curvature.matrix, curvature.base, curvature.maps
     f, w, g = fold.number, fold.w, fold.g
     by_rows, features = matrix.size == 0, maps.constant.shape[1]
     # Through the rows, g stays as it came, and `slopes` holds the change in each row's slope.
@@ -31,20 +31,14 @@ def sweep(
                 continue
             outcome = UNSOLVED
             own = penalty.l2 * penalty.factor[i] + 1e-300 + (0.0 if by_rows else matrix[f, i, i])
-            for row in range(len(values)):
-                own += by_row[f, output, output, row] * values[row] ** 2
-            if len(order):
-                fill(work.eta[0], 0.0)
-                add_coupling(order, coupling[f], 1.0, values, work.eta[0])
-                own += dot(values, work.eta[0])
+            if by_rows:
+                bend(curvature, f, output, values, work.eta)
+                own += dot(values, work.eta[output])
             new = proximal_step(penalty, i, w[i], slope, 1 / own)
             change, w[i] = new - w[i], new
             if by_rows:
                 for other in range(len(slopes)):
-                    for row in range(len(values)):
-                        slopes[other, row] += change * by_row[f, other, output, row] * values[row]
-                if len(order):
-                    add_scaled(slopes[0], change, work.eta[0])
+                    add_scaled(slopes[other], change, work.eta[other])
             else:
                 add_scaled(g, change, matrix[f, i])
         if outcome == SOLVED:

@@ -26,7 +26,9 @@ class Curvature(NamedTuple):
     base: Floats
     """(base columns, rows)"""
     by_row: Floats
-    """(folds, outputs, outputs, rows): each row's weighted curvature, 0 when it is held out."""
+    """(folds, outputs, rows): each row's weighted curvature, 0 when it is held out."""
+    shared: Floats
+    """Likewise, or empty for one output. Between outputs a and b, the curvature is −s[a] · s[b]."""
     maps: Maps
     order: Ints
     """The rows by descending time if risk sets couple them, or else empty."""
@@ -141,7 +143,26 @@ def mean_curvature(curvature: Curvature, fold: int) -> float:
     """Of a training row: the Hessian's entry for the first intercept."""
     if curvature.matrix.size:
         return float(curvature.matrix[fold, 0, 0])
-    return dot(curvature.by_row[fold, 0, 0], curvature.base[0])
+    return dot(curvature.by_row[fold, 0], curvature.base[0])
+
+
+@subroutine
+def _weigh_outputs(
+    curvature: Curvature, fold: int, output: int, change: Floats, slopes: Floats
+) -> None:
+    own, shared = curvature.by_row[fold, output], curvature.shared[fold]
+    for other in range(len(shared)):
+        for row in range(len(change)):
+            slopes[other, row] = -shared[other, row] * shared[output, row] * change[row]
+    for row in range(len(change)):
+        slopes[output, row] = own[row] * change[row]
+
+
+@inlined
+def bend(curvature: Curvature, fold: int, output: int, change: Floats, slopes: Floats) -> None:
+    """Set slopes[each output, row] to what a change of one output's linear predictor adds."""
+    _weigh_outputs(curvature, fold, output, change, slopes)
+    add_coupling(curvature.order, curvature.coupling[fold], 1.0, change, slopes[0])
 
 
 @subroutine
@@ -149,15 +170,22 @@ def multiply(
     curvature: Curvature, fold: int, step: Floats, moved: Ints, wanted: Ints, work: Workspace
 ) -> None:
     """Set work.scratch[wanted] to the Hessian times a step that is zero outside `moved`."""
-    matrix, base, by_row, maps, order, coupling = curvature
+    matrix, base, by_row, shared, maps, order, coupling = curvature
     out, eta, slopes = work.scratch, work.eta, work.slopes
     if matrix.size == 0:
         combine(maps, fold, base, step, moved, eta)
+        total = work.values
+        fill(total, 0.0)
         for a in range(len(eta)):
-            fill(slopes[a], 0.0)
-            for b in range(len(eta)):
-                for row in range(eta.shape[1]):
-                    slopes[a, row] += by_row[fold, a, b, row] * eta[b, row]
+            for row in range(len(total)):
+                slopes[a, row] = by_row[fold, a, row] * eta[a, row]
+        for a in range(shared.shape[1]):
+            for row in range(len(total)):
+                total[row] += shared[fold, a, row] * eta[a, row]
+        for a in range(shared.shape[1]):
+            for row in range(len(total)):
+                own = shared[fold, a, row]
+                slopes[a, row] -= own * (total[row] - own * eta[a, row])
         add_coupling(order, coupling[fold], 1.0, eta[0], slopes[0])
         correlate(maps, fold, base, slopes, wanted, out)
     elif len(moved) * 3 < len(wanted) * 2:
@@ -168,10 +196,10 @@ def multiply(
                 out[j] += scale * matrix[fold, i, j]
     else:
         for i in wanted:
-            total = 0.0
+            product = 0.0
             for j in range(len(step)):
-                total += matrix[fold, i, j] * step[j]
-            out[i] = total
+                product += matrix[fold, i, j] * step[j]
+            out[i] = product
 
 
 @subroutine
@@ -185,8 +213,7 @@ def write_feature(curvature: Curvature, fold: int, i: int, out: Floats) -> None:
 @subroutine
 def _write_all(curvature: Curvature, fold: int, chosen: Ints, out: Floats, work: Workspace) -> None:
     """The upper triangle from the rows, a strip at a time, in single precision."""
-    by_row, features = curvature.by_row[fold], curvature.maps.constant.shape[1]
-    count, rows = len(chosen), by_row.shape[2]
+    features, count, rows = curvature.maps.constant.shape[1], len(chosen), len(work.values)
     plain, weighted, strip, sizes = work.rounded[0], work.rounded[1], work.strip, work.scratch
     # Features and curvature are scaled to about 1, so that no unit leaves single precision.
     unit = mean_curvature(curvature, fold) + 1e-300
@@ -200,10 +227,12 @@ def _write_all(curvature: Curvature, fold: int, chosen: Ints, out: Floats, work:
     while top < count:
         if chosen[top] // features != output:
             output, inverse = chosen[top] // features, 1 / unit
+            fill(work.values, inverse)
+            _weigh_outputs(curvature, fold, output, work.values, work.slopes)
             for b in range(top, count):
-                weights = by_row[output, chosen[b] // features]
+                weights = work.slopes[chosen[b] // features]
                 for row in range(rows):
-                    weighted[b, row] = plain[b, row] * (weights[row] * inverse)
+                    weighted[b, row] = plain[b, row] * weights[row]
                 add_coupling(
                     curvature.order, curvature.coupling[fold], inverse, plain[b], weighted[b]
                 )
@@ -225,8 +254,7 @@ def write_columns(
     curvature: Curvature, fold: int, chosen: Ints, first: int, out: Floats, work: Workspace
 ) -> None:
     """Set out[a, b] to the Hessian at chosen[a], chosen[b], for b >= first and a <= b."""
-    matrix, base, by_row, maps, order, coupling = curvature
-    count = len(chosen)
+    matrix, count = curvature.matrix, len(chosen)
     if matrix.size:
         if count - first < BLAS_PAYS:
             for b in range(first, count):
@@ -242,16 +270,11 @@ def write_columns(
     if first == 0 and count >= BLAS_PAYS:
         _write_all(curvature, fold, chosen, out, work)
         return
-    outputs, rows = by_row.shape[1], by_row.shape[3]
-    values, slopes, scratch = work.values, work.slopes, work.scratch
+    maps, scratch = curvature.maps, work.scratch
     for b in range(first, count):
-        write_feature(curvature, fold, chosen[b], values)
-        own = chosen[b] // maps.constant.shape[1]
-        for output in range(outputs):
-            for row in range(rows):
-                slopes[output, row] = by_row[fold, output, own, row] * values[row]
-        add_coupling(order, coupling[fold], 1.0, values, slopes[0])
-        correlate(maps, fold, base, slopes, chosen[: b + 1], scratch)
+        write_feature(curvature, fold, chosen[b], work.values)
+        bend(curvature, fold, chosen[b] // maps.constant.shape[1], work.values, work.slopes)
+        correlate(maps, fold, curvature.base, work.slopes, chosen[: b + 1], scratch)
         for a in range(b + 1):
             out[a, b] = scratch[chosen[a]]
 
@@ -261,7 +284,7 @@ def predict_watched(
     curvature: Curvature, folds: Ints, watched: Ints, counts: Ints, weights: Floats
 ) -> Floats:
     """eta[k, output, row], from the watched coordinates of weights[folds[k]]."""
-    eta = np.empty((len(folds), curvature.by_row.shape[1], curvature.by_row.shape[3]))
+    eta = np.empty((len(folds), curvature.by_row.shape[1], curvature.by_row.shape[2]))
     for k in range(len(folds)):
         f = folds[k]
         combine(curvature.maps, f, curvature.base, weights[f], watched[f, : counts[f]], eta[k])

@@ -23,9 +23,9 @@ _LEAST_FOR_SINGLE = 1e-5
 
 def _empty_matrices(objective: Objective) -> Curvature:
     size = objective.outputs * objective.n_features
-    no_base, no_rows = np.empty((0, 0), np.float32), np.empty((0, 0, 0, 0))
-    matrix, uncoupled = np.empty((objective.n_folds, size, size)), np.empty((0, 0, 0))
-    return Curvature(matrix, no_base, no_rows, objective.maps, np.empty(0, np.intp), uncoupled)
+    matrix, no_base = np.empty((objective.n_folds, size, size)), np.empty((0, 0), np.float32)
+    none, no_order = np.empty((0, 0, 0)), np.empty(0, np.intp)
+    return Curvature(matrix, no_base, none, none, objective.maps, no_order, none)
 
 
 class OnMoments(Newton):

@@ -39,11 +39,13 @@ class OnWatchedFeatures(Newton):
     ) -> None:
         """`single` and `sizes` are the objective's `in_single_precision`."""
         outputs, rows, folds = objective.outputs, objective.n_rows, objective.all_folds
-        by_row = np.zeros((len(folds), outputs, outputs, rows))
-        data = objective.data
+        data, base = objective.data, single.data.design.dense
+        by_row, shared = (
+            np.zeros((len(folds), k, rows)) for k in (outputs, outputs * (outputs > 1))
+        )
         order = data.timeline.order if isinstance(data, SurvivalData) else np.empty(0, np.intp)
-        coupling, base = np.zeros((len(folds), 3, len(order))), single.data.design.dense
-        curvature = Curvature(np.empty((0, 0, 0)), base, by_row, single.maps, order, coupling)
+        coupling, no_matrix = np.zeros((len(folds), 3, len(order))), np.empty((0, 0, 0))
+        curvature = Curvature(no_matrix, base, by_row, shared, single.maps, order, coupling)
         room = wide_room(rows, objective.n_features, outputs, penalty.is_lasso)
         super().__init__(objective, penalty, options, curvature, room, sizes)
         self.single, path = single, self.path
@@ -93,9 +95,8 @@ class OnWatchedFeatures(Newton):
 
     def take_hessian(self, folds: Ints) -> None:
         data, shares = self.objective.data, self.objective.shares[folds]
-        self.curvature.by_row[folds], coupling = data.row_curvature(self._eta(folds), shares)
-        if coupling is not None:
-            self.curvature.coupling[folds] = coupling
+        for field, values in data.row_curvature(self._eta(folds), shares).items():
+            getattr(self.curvature, field)[folds] = values
 
     def _whole_gradient(self, folds: Ints) -> Floats:
         """(len(folds), coordinates)"""
