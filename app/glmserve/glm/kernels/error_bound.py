@@ -67,7 +67,7 @@ def allow_error(fold: FoldPath, accuracy: Accuracy, curvature: float, moved: flo
 def needs_double_precision(fold: FoldPath, accuracy: Accuracy) -> bool:
     """If rounding fills the allowed error, spoils the Hessian's factor, or stops progress."""
     state = fold.state
-    is_slow = state.iterations > 4 or state.damping > 1e3 * accuracy.least_damping
+    is_slow = state.iterations > 10 or state.damping > 1e3 * accuracy.least_damping
     return accuracy.rounding > 0 and (is_slow or state.allowed_error < 2 * accuracy.rounding)
 
 
