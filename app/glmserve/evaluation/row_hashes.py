@@ -31,7 +31,7 @@ def row_hashes(columns: Iterable[Column], start: Hashes) -> Hashes:
     for column in columns:
         levels = _number_bits(_level_values(column)) if column.is_coded else None
         for at in range(0, len(hashes), _BLOCK):
-            own, values = hashes[at : at + _BLOCK], column.values[at : at + _BLOCK]
+            own, values = hashes[at : at + _BLOCK], column.read(slice(at, at + _BLOCK))
             if levels is not None:
                 own ^= levels[values]
             else:
@@ -41,7 +41,6 @@ def row_hashes(columns: Iterable[Column], start: Hashes) -> Hashes:
             for _ in range(2):
                 own ^= own >> np.uint64(32)
                 own *= _ODD
-        column.release()
     return hashes
 
 

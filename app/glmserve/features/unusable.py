@@ -76,7 +76,7 @@ def find_unusable(
 def is_row_number(column: Column, rows: Ints) -> bool:
     if column.type != "number":
         return False
-    lead = column.values[rows] - rows
+    lead = column.read(rows) - rows
     return bool(lead[0] in (0, 1) and (lead == lead[0]).all()) or _is_row_labels(column, rows)
 
 

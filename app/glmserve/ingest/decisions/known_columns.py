@@ -133,4 +133,4 @@ def in_known_notation(column: Column, known: KnownColumn) -> Column:
             earlier.symbol == "%" and not earlier.fractions and not (abs(values) > 1).any()
         )
         fields = {"symbol": None if is_doubtful else earlier.symbol, "duration": earlier.duration}
-    return replace(column, values=values, format=own.model_copy(update=fields))
+    return replace(column, source=values, format=own.model_copy(update=fields))
