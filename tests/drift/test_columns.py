@@ -74,10 +74,26 @@ def test_later_dates_are_no_drift_but_earlier_ones_and_gaps_are():
 
     days = 19_000 + np.arange(700)
     model = fit(dated(days) | {"y": days / 100 + np.sin(days)}, **PLAIN)
-    (later,) = compared(model, dated([19_750] * 500)).columns
-    assert later.psi == 0 and later.effect == pytest.approx(4, abs=0.5)
+    later = compared(model, dated([19_750] * 500))
+    assert not later.drifted and "moved most by 'day'" in later.summary
+    assert later.columns[0].effect == pytest.approx(4, abs=0.5)
     for wrong in (0, np.nan):
         assert drifted(compared(model, dated([19_750] * 400 + [wrong] * 100))) == {"day"}
+
+
+def test_predictions_drift_with_other_columns_but_not_with_the_season():
+    random = np.random.default_rng(0)
+
+    def rows(days, shift=0):
+        x = random.normal(shift, 1, len(days))
+        y = x + 3 * np.sin(days / 365.25 * 2 * np.pi) + random.normal(size=len(days))
+        return {"day": Column("day", "date", days * 1.0), "x": x, "y": y}
+
+    model = fit(rows(random.integers(19_000, 20_100, 3_000)), **DEFAULT)
+    spring = random.integers(20_170, 20_190, 2_000)
+    same = compared(model, rows(spring))
+    assert not same.drifted and by_name(same)["day"].effect == pytest.approx(3, abs=0.6)
+    assert compared(model, rows(spring, shift=1)).prediction.drifted
 
 
 def test_a_text_drifts_with_its_vocabulary_or_its_length():
@@ -136,6 +152,17 @@ def test_in_every_family_the_shifted_column_explains_the_change_of_the_mean(fami
     assert drift.columns[0].effect == pytest.approx(means[1] - means[0], rel=0.2)
     if family == "multinomial":
         assert drift.prediction.class_ == f"c{output}"
+
+
+def test_a_cox_model_is_judged_by_its_relative_hazards():
+    random = np.random.default_rng(0)
+    x = random.normal(size=1_000)
+    data = {"x": x, "y": random.exponential(np.exp(-x / 2)), "died": random.random(1_000) < 0.8}
+    model = fit(data, family="cox", event_column="died", **PLAIN)
+    drift = compared(model, {"x": x + 1})
+    before, ratio = drift.prediction.training_mean, np.exp(model.facts.coefficients["x"])
+    assert drifted(drift) == {"x"} and drift.prediction.mean == pytest.approx(before * ratio)
+    assert drift.columns[0].effect == pytest.approx(before * (ratio - 1), rel=0.02)
 
 
 def test_a_longer_exposure_is_named_as_the_cause():

@@ -188,3 +188,14 @@ def test_metrics_and_the_page_show_it_with_names_as_text(client, train, upload):
     assert values["column_psi", odd] == traffic(client, "drift-odd")["columns"][0]["psi"]
     page = client.get("/names/drift-odd").text
     assert "3 columns drifted in 400 rows" in page and "&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_shares_are_counted_with_and_without_their_totals(client, train, upload):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"dose": random.normal(size=300), "trials": random.integers(5, 60, 300)})
+    frame["y"] = random.binomial(frame.trials, 1 / (1 + np.exp(-frame.dose))) / frame.trials
+    spec = {"target": "y", "family": "binomial", "weight_column": "trials", "name": "drift-shares"}
+    train(dataset=upload(csv(frame)), **spec)
+    for rows in (frame[:2], frame[["dose"]][:3], frame):
+        send(client, "drift-shares", rows, interval=0.9)
+    assert traffic(client, "drift-shares")["rows"] == 305

@@ -13,6 +13,7 @@ from glmserve.drift.partitions import (
     TextPartition,
     positions_among,
 )
+from glmserve.model.predictor import Predictor
 from glmserve.prediction.batch import Batch
 from glmserve.prediction.scorer import Scorer
 from glmserve.schemas.drift import Distribution, Distributions
@@ -60,13 +61,26 @@ def contributions_of(scorer: Scorer, batch: Batch, rows: Ints, lines: Ints) -> I
         yield bounded(scorer.contributions(part)[:, lines])
 
 
-def predicted(scorer: Scorer, eta: Floats) -> tuple[Floats, Floats]:
-    """(outputs, rows) of means. And what is binned: the mean, or which of many classes it is."""
-    predictor = scorer.predictor
+def date_lines(scorer: Scorer) -> list[int]:
+    used = scorer.predictor.used_inputs()
+    return [scorer.layout.line[entry.name] for entry in used if entry.type == "date"]
+
+
+def undated(scorer: Scorer, batch: Batch, eta: Floats, dates: list[int]) -> Floats:
+    """As if the dates were missing. A season or a trend would make every month look drifted."""
+    if not dates:
+        return eta
+    values = batch.values.copy()
+    values[dates] = np.nan
+    return scorer.score(Batch(values, batch.positions, texts=batch.texts))
+
+
+def binned_predictions(predictor: Predictor, eta: Floats) -> Floats:
+    """Each row's mean, or which of many classes it is."""
     means = bounded(predictor.response(eta))
     if predictor.has_output_per_class:
-        return means, predictor.chosen_class(means).astype(float)
-    return means, means[0]
+        return predictor.chosen_class(means).astype(float)
+    return np.asarray(means[0])
 
 
 class RowCounter:
@@ -76,7 +90,7 @@ class RowCounter:
     def __init__(self, scorer: Scorer, record: Distributions) -> None:
         self.scorer, self.record = scorer, record
         self.lines = np.array([scorer.layout.line[one.name] for one in record.columns], np.intp)
-        self._codes = number_codes(scorer)
+        self._codes, self._dates = number_codes(scorer), date_lines(scorer)
         self.partitions = [self._partition(one) for one in record.columns]
         classes = [str(label) for label in scorer.predictor.classes or []]
         self.prediction_partition = (
@@ -110,7 +124,9 @@ class RowCounter:
         """Contributions cost the most, so those of the `explained` rows may stand for all."""
         rows = eta.shape[1]
         explained = np.arange(rows) if explained is None else explained
-        means, binned = predicted(self.scorer, eta)
+        predictor = self.scorer.predictor
+        means = bounded(predictor.response(eta))
+        binned = binned_predictions(predictor, undated(self.scorer, batch, eta, self._dates))
         parts = contributions_of(self.scorer, batch, explained, self.lines)
         contributions = sum(part.sum(axis=2) for part in parts) * (rows / len(explained))
         counts = *self.column_counts(batch), self.prediction_partition.count(binned)

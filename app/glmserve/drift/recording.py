@@ -7,10 +7,12 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.drift.counting import (
     RowCounter,
+    binned_predictions,
     bounded,
     contributions_of,
+    date_lines,
     number_codes,
-    predicted,
+    undated,
 )
 from glmserve.drift.partitions import (
     LevelPartition,
@@ -54,11 +56,12 @@ def record_distributions(
     for name in names:
         table[name].release()
     eta = bounded(scorer.score(batch))
-    means, binned = predicted(scorer, eta)
+    judged = undated(scorer, batch, eta, date_lines(scorer))
     if held_out_shift is not None:
-        held_out = eta + held_out_shift[:, places]
+        held_out = judged + held_out_shift[:, places]
         if (is_known := np.isfinite(held_out).all(axis=0)).any():
-            binned = predicted(scorer, held_out[:, is_known])[1]
+            judged = held_out[:, is_known]
+    binned = binned_predictions(predictor, judged)
     lines = np.array([scorer.layout.line[entry.name] for entry in watched], np.intp)
     parts = contributions_of(scorer, batch, np.arange(len(places)), lines)
     contributions = np.concatenate(list(parts), axis=2)
@@ -75,7 +78,7 @@ def record_distributions(
             for entry, line in zip(watched, lines.tolist(), strict=True)
         ],
         prediction=_choose_for_prediction(predictor, binned),
-        mean_predictions=means.mean(axis=1).tolist(),
+        mean_predictions=bounded(predictor.response(eta)).mean(axis=1).tolist(),
         mean_contributions=centres.tolist(),
         steps=(deviations.max(axis=0) / 2).tolist(),
         typical_etas=_typical(eta).tolist(),

@@ -98,30 +98,27 @@ def _summary(rows: int, prediction: PredictionDrift, columns: Sequence[ColumnDri
         f"The mean {subject} is {_figure(prediction.mean)}, "
         f"against {_figure(prediction.training_mean)} in training."
     )
-    if not (drifted or prediction.drifted):
-        return f"No drift was found in {counted(rows, 'row')}. {means}"
-    names = listed([column.name for column in drifted])
-    verdict = f"{counted(len(drifted), 'column')} drifted in {counted(rows, 'row')}: {names}."
-    if not drifted:
-        verdict = f"The predictions drifted in {counted(rows, 'row')}, though no column did."
+    if drifted:
+        names = listed([column.name for column in drifted])
+        verdict = f"{counted(len(drifted), 'column')} drifted in {counted(rows, 'row')}: {names}."
+        verdict += " So did the predictions." * prediction.drifted
     elif prediction.drifted:
-        verdict += " So did the predictions."
-    return f"{verdict} {means}{_causes(columns, bool(drifted))}"
+        verdict = f"The predictions drifted in {counted(rows, 'row')}, though no column did."
+    else:
+        verdict = f"No drift was found in {counted(rows, 'row')}."
+    return f"{verdict} {means}{_causes(columns, prediction.drifted and not drifted)}"
 
 
-def _causes(columns: Sequence[ColumnDrift], any_drifted: bool) -> str:
-    """A column that hasn't drifted is named only if it outweighs those that have, as a date can."""
-    sizes = {column.name: abs(column.effect or 0) for column in columns}
-    most = max(sizes.values(), default=0)
-    floor = max(sizes[one.name] for one in columns if one.drifted) if any_drifted else 0
-    causes = [
-        f"{quoted(column.name)} ({'+' * (column.effect > 0)}{_figure(column.effect)})"
-        for column in sorted(columns, key=lambda one: -sizes[one.name])
-        if column.effect
-        and sizes[column.name] >= _LEAST_CAUSE * most
-        and (column.drifted or sizes[column.name] > floor)
-    ]
-    return f" It was moved most by {', '.join(causes[:_CAUSES_NAMED])}." if causes else ""
+def _causes(columns: Sequence[ColumnDrift], may_be_any: bool) -> str:
+    """Other columns' effects may be chance. A date moves predictions without drifting."""
+    ranked = sorted(((one.effect or 0, one) for one in columns), key=lambda pair: -abs(pair[0]))
+    causes: list[str] = []
+    for effect, column in ranked[:_CAUSES_NAMED]:
+        is_large = abs(effect) > _LEAST_CAUSE * abs(ranked[0][0])
+        if not (is_large and (may_be_any or column.drifted or column.type == "date")):
+            break
+        causes.append(f"{quoted(column.name)} ({'+' * (effect > 0)}{_figure(effect)})")
+    return f" It was moved most by {', '.join(causes)}." if causes else ""
 
 
 def _figure(value: float) -> str:

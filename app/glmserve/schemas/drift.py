@@ -71,6 +71,8 @@ class ColumnDrift(Stability):
 
 
 class PredictionDrift(Stability):
+    """Its bins hold the predictions as they would be without the rows' dates."""
+
     class_: Label | None = Field(alias="class")
     """For a classifier, the means and effects are of this class's probability: the positive
     class, or the one of many that moved most."""
