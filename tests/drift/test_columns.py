@@ -154,6 +154,17 @@ def test_in_every_family_the_shifted_column_explains_the_change_of_the_mean(fami
         assert drift.prediction.class_ == f"c{output}"
 
 
+@pytest.mark.parametrize("scale", [0, 2])
+def test_a_change_of_spread_is_credited_to_its_column(scale):
+    random = np.random.default_rng(0)
+    x, z = random.uniform(-2, 2, (2, 3_000))
+    model = fit({"x": x, "z": z, "y": random.poisson(np.exp(x + z))}, family="poisson", **PLAIN)
+    drift = compared(model, {"x": scale * x, "z": z})
+    change = drift.prediction.mean - drift.prediction.training_mean
+    assert abs(change) > 1
+    assert [one.effect for one in drift.columns] == pytest.approx([change, 0], abs=0.01)
+
+
 def test_a_cox_model_is_judged_by_its_relative_hazards():
     random = np.random.default_rng(0)
     x = random.normal(size=1_000)

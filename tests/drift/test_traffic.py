@@ -6,8 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from glmserve.drift.counting import Parts, RowCounter, coarsened
-from glmserve.drift.report import no_totals
+from glmserve.drift.counting import Parts, RowCounter, coarsened, no_totals
 from glmserve.services import traffic
 from glmserve.store.documents import ModelDocuments
 from glmserve.store.failures import disk_full
@@ -15,7 +14,7 @@ from glmserve.store.models import insert_model
 from glmserve.store.traffic import TrafficStore
 from tests.conftest import server_thread
 from tests.drift.loans import API
-from tests.drift.models import PLAIN, counter_of
+from tests.drift.models import PLAIN
 from tests.training.fits import fit
 
 
@@ -81,7 +80,7 @@ def test_a_long_outage_costs_the_oldest_counts(served, model, monkeypatch):
         raise disk_full()
 
     first = traffic.today()
-    monkeypatch.setattr(traffic, "_MOST_UNSTORED_BYTES", 2 * no_totals(counter_of(model)).nbytes)
+    monkeypatch.setattr(traffic, "_MOST_UNSTORED_BYTES", 2 * no_totals(model.distributions).nbytes)
     with monkeypatch.context() as patch:
         patch.setattr(TrafficStore, "add", fail)
         for ago in (3, 2, 1):
@@ -128,9 +127,10 @@ def test_extreme_values_leave_the_answer_whole(served):
 
 
 def test_stored_contributions_hide_a_row_and_have_no_bias(model):
-    counter, random = counter_of(model), np.random.default_rng(0)
-    totals, (step,) = no_totals(counter), counter.record.steps
-    Parts.of(totals, counter.record).contributions[:] = 2.3 * step
-    stored = np.array([coarsened(totals, counter.record, random)[-1] for _ in range(2_000)])
-    assert set(stored) == {2 * step, 3 * step}
-    assert stored.mean() == pytest.approx(2.3 * step, rel=0.02)
+    record, random = model.distributions, np.random.default_rng(0)
+    totals, (step,) = no_totals(record), record.steps
+    totals[[0, -2, -1]] = 1, 2.3 * step, (2.3 * step) ** 2
+    stored = [Parts.of(coarsened(totals, record, random), record) for _ in range(2_000)]
+    for values in np.array([(one.contributions[0, 0], one.squares[0] ** 0.5) for one in stored]).T:
+        assert np.unique(values) == pytest.approx([2 * step, 3 * step])
+        assert values.mean() == pytest.approx(2.3 * step, rel=0.02)

@@ -33,13 +33,24 @@ class Parts(NamedTuple):
     """(outputs,) sums."""
     contributions: Floats
     """(outputs, columns) sums."""
+    squares: Floats
+    """(columns,) sums of squared contributions, over the outputs too."""
 
     @classmethod
     def of(cls, totals: Floats, record: Distributions) -> "Parts":
         outputs, columns = len(record.mean_predictions), len(record.columns)
-        sums = len(totals) - outputs * (columns + 1)
-        contributions = totals[sums + outputs :].reshape(outputs, columns)
-        return cls(int(totals[0]), totals[1:sums], totals[sums : sums + outputs], contributions)
+        rows, bins, means, sums, squares = np.split(totals, np.cumsum(_sizes(record))[:-1])
+        return cls(int(rows[0]), bins, means, sums.reshape(outputs, columns), squares)
+
+
+def _sizes(record: Distributions) -> list[int]:
+    outputs, columns = len(record.mean_predictions), len(record.columns)
+    bins = sum(len(one.counts) for one in (*record.columns, record.prediction))
+    return [1, bins, outputs, outputs * columns, columns]
+
+
+def no_totals(record: Distributions) -> Floats:
+    return np.zeros(sum(_sizes(record)))
 
 
 def bounded(values: Floats) -> Floats:
@@ -127,20 +138,28 @@ class RowCounter:
         predictor = self.scorer.predictor
         means = bounded(predictor.response(eta))
         binned = binned_predictions(predictor, undated(self.scorer, batch, eta, self._dates))
-        parts = contributions_of(self.scorer, batch, explained, self.lines)
-        contributions = sum(part.sum(axis=2) for part in parts) * (rows / len(explained))
+        sums = np.zeros((len(means) + 1, len(self.lines)))
+        for part in contributions_of(self.scorer, batch, explained, self.lines):
+            sums[:-1] += part.sum(axis=2)
+            sums[-1] += bounded(np.einsum("ocr,ocr->c", part, part))
+        sums *= rows / len(explained)
         counts = *self.column_counts(batch), self.prediction_partition.count(binned)
-        return np.concatenate([[rows], *counts, means.sum(axis=1), np.ravel(contributions)])
+        return np.concatenate([[rows], *counts, means.sum(axis=1), sums.ravel()])
+
+
+def coarsened(totals: Floats, record: Distributions, random: np.random.Generator) -> Floats:
+    """For storage. The exact contributions of a single row would give its values away."""
+    totals, steps = totals.copy(), np.array(record.steps)
+    parts = Parts.of(totals, record)
+    parts.contributions[:] = _in_steps(parts.contributions, steps, random)
+    parts.squares[:] = (
+        _in_steps(np.sqrt(parts.squares * parts.rows), steps, random) ** 2 / parts.rows
+    )
+    return totals
 
 
 @np.errstate(over="ignore", divide="ignore", invalid="ignore")
-def coarsened(totals: Floats, record: Distributions, random: np.random.Generator) -> Floats:
-    """For storage. The exact contributions of a single row would give its values away.
-
-    Each sum goes up or down to a whole step at random, so that their total has no bias.
-    """
-    totals = totals.copy()
-    sums, steps = Parts.of(totals, record).contributions, np.array(record.steps)
-    rounded = np.floor(sums / steps + random.random(sums.shape)) * steps
-    np.copyto(sums, rounded, where=np.isfinite(rounded))
-    return totals
+def _in_steps(values: Floats, steps: Floats, random: np.random.Generator) -> Floats:
+    """Up or down at random, so that a sum of many has no bias."""
+    rounded = np.floor(values / steps + random.random(values.shape)) * steps
+    return np.where(np.isfinite(rounded), rounded, values)

@@ -22,6 +22,20 @@ def moved_output(record: Distributions, parts: Parts) -> int:
 def column_effects(
     predictor: Predictor, record: Distributions, parts: Parts, output: int
 ) -> Floats:
+    """In the prediction's units. Under a curved link, a wider spread moves the mean too.
+
+    What the changes of mean leave over is dealt out by the changes of variance. The more those
+    cancel, the less they tell, and the less is dealt out.
+    """
+    effects = _of_means(predictor, record, parts, output)
+    rest = parts.predictions[output] / parts.rows - record.mean_predictions[output] - effects.sum()
+    means = parts.contributions / parts.rows
+    widening = parts.squares / parts.rows - (means**2).sum(axis=0) - record.variances
+    shares = np.nan_to_num(widening / np.abs(widening).sum())
+    return bounded(effects + rest * shares * shares.sum())
+
+
+def _of_means(predictor: Predictor, record: Distributions, parts: Parts, output: int) -> Floats:
     """The change in each column's mean contribution, in the prediction's units.
 
     The training rows are moved by all the changes together, and each column is credited at the

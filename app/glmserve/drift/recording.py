@@ -80,6 +80,7 @@ def record_distributions(
         prediction=_choose_for_prediction(predictor, binned),
         mean_predictions=bounded(predictor.response(eta)).mean(axis=1).tolist(),
         mean_contributions=centres.tolist(),
+        variances=bounded(contributions.var(axis=2).sum(axis=0)).tolist(),
         steps=(deviations.max(axis=0) / 2).tolist(),
         typical_etas=_typical(eta).tolist(),
     )

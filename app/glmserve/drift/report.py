@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from glmserve.arrays import Floats
-from glmserve.drift.counting import Parts, RowCounter
+from glmserve.drift.counting import Parts, RowCounter, no_totals
 from glmserve.drift.movement import column_effects, moved_output
 from glmserve.drift.stability import Judge
 from glmserve.prediction.answers import Answerer
@@ -19,16 +17,10 @@ _CAUSES_NAMED, _LEAST_CAUSE = 3, 0.1
 
 def table_totals(counter: RowCounter, answerer: Answerer, table: Table) -> Floats:
     """The table has been conformed to the model's inputs. It fails where predicting it would."""
-    totals = no_totals(counter)
+    totals = no_totals(counter.record)
     for batch in counter.scorer.layout.batches(table, answerer.batch_rows()):
         totals += counter.totals(batch, answerer.answer(batch).eta)
     return totals
-
-
-def no_totals(counter: RowCounter) -> Floats:
-    record = counter.record
-    bins = sum(len(one.counts) for one in (*record.columns, record.prediction))
-    return np.zeros(1 + bins + len(record.mean_predictions) * (len(record.columns) + 1))
 
 
 def drift_of(model_id: str, counter: RowCounter, totals: Floats) -> Drift:

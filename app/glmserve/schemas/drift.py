@@ -35,6 +35,8 @@ class Distributions(Answer):
     """By output."""
     mean_contributions: list[list[float]] = []
     """By output, and then by column."""
+    variances: list[float] = []
+    """By column: of its contributions, summed over the outputs."""
     steps: list[float] = []
     """By column: stored sums of contributions are whole multiples of this."""
     typical_etas: list[list[float]] = []
@@ -79,7 +81,7 @@ class PredictionDrift(Stability):
     training_mean: float
     mean: float | None
     unexplained: float | None
-    """The change of the mean less all effects. Under a curved link, a change of spread makes it."""
+    """The change of the mean less all effects. No single column accounts for it."""
 
 
 class Drift(Answer):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from glmserve.arrays import Floats
-from glmserve.drift.counting import Parts, RowCounter
+from glmserve.drift.counting import Parts, RowCounter, no_totals
 from glmserve.drift.movement import moved_output
-from glmserve.drift.report import drift_of, no_totals, table_totals
+from glmserve.drift.report import drift_of, table_totals
 from glmserve.drift.stability import Judge, Verdicts
 from glmserve.errors import InvalidInput, NotFound
 from glmserve.ingest.conform import conform
@@ -76,7 +76,7 @@ class Drifts:
         counter = self.counter(model)
         self._predictions.traffic.flush()
         days = self._store.traffic.by_day(model.id, since, until)
-        totals = sum(days.values(), no_totals(counter))
+        totals = sum(days.values(), no_totals(counter.record))
         versions = self._store.traffic.rows_by_version(name, since, until)
         return TrafficDrift(
             **dict(drift_of(model.id, counter, totals)),
