@@ -110,3 +110,14 @@ def page(browser, live_server, console_errors):
         page.on("pageerror", lambda error: console_errors.append(str(error)))
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
+
+
+@pytest.fixture(scope="session")
+def cox_model(train, upload):
+    random = np.random.default_rng(2)
+    lines = ["dose,days,died"]
+    for dose in random.normal(size=300):
+        days = 100 * random.exponential(np.exp(-dose))
+        lines.append(f"{dose:.3f},{min(days, 200):.2f},{int(days < 200)}")
+    spec = {"family": "cox", "event_column": "died", "penalty": {"kind": "none"}}
+    return train(dataset=upload("\n".join(lines)), target="days", **spec)

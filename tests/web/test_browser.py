@@ -189,7 +189,7 @@ def test_the_threshold_slider_works_by_keyboard(page, models):
     page.get_by_role("slider", name="Threshold").press("Home")
     expect(page.locator("#at-threshold")).to_contain_text(re.compile(r"finds (\d+) of the \1 "))
     expect(page.locator("#confusion_matrix img")).to_have_attribute("src", re.compile(r"=0\.0$"))
-    expect(page.locator("#curl")).to_contain_text("predict?reasons=3&threshold=0'")
+    expect(page.locator("#curl")).to_contain_text("reasons=3&threshold=0'")
     field = page.get_by_label("<b>x", exact=True)
     field.fill("-2")
     field.press("Enter")

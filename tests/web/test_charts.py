@@ -1,5 +1,6 @@
 """What the charts draw, read back from Matplotlib's own artists."""
 
+import json
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -7,13 +8,18 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from glmserve.model.inputs import Input
 from glmserve.schemas.fit import CvCurve
 from glmserve.schemas.prediction import Effect, EffectAxis
 from glmserve.schemas.report import ConfusionMatrix
+from glmserve.schemas.sketch import RowShares
 from glmserve.web.charts import effects, evaluation, marks, training
 from glmserve.web.charts.chart import REGULAR
+from glmserve.web.charts.extract import read_steps
+from glmserve.web.charts.labels import short_names, width_of
+from glmserve.web.charts.row_shares import at_points
 from glmserve.web.charts.studio import render
-from glmserve.web.wording import number, percent
+from glmserve.web.wording import factor, number, percent, score, span, value_range
 
 
 def drawn(chart, *arguments):
@@ -28,25 +34,23 @@ def legend_of(axes):
 
 def test_any_name_stays_text():
     names = ["<b>x", "$x$", r"$\broken{$", "_hidden", "면적", "bell\x07\nline", "a&b]]>"]
-    svg = render(REGULAR, marks.named_lines, np.arange(2), np.eye(2, 7), names, np.zeros(7))
+    svg = render(REGULAR, marks.named_lines, np.arange(2), np.eye(2, 7), names, 7)
     texts = [node.text for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
     assert texts[-7:] == [*names[:5], "bell  line", names[6]]
 
 
-def test_a_long_wide_history_keeps_its_ends_and_its_largest_weights():
-    final = np.zeros(5_000)
-    final[[7, 4_999]] = 2, -3
-    history = SimpleNamespace(
-        feature_names=[f"x{at}" for at in range(5_000)],
-        step=range(10_001),
-        weights=[final * 0] + [final] * 10_000,
-    )
-    model = SimpleNamespace(
-        history=history, facts=SimpleNamespace(solver="gradient_descent", terms=None)
-    )
-    axes = drawn(training.weights, model)
-    assert legend_of(axes)[:2] == ["x4999", "x7"]
-    assert axes.get_title("right") == "The 48 largest of 5,000"
+def test_a_long_wide_history_keeps_its_ends_and_its_strongest_weights():
+    final = np.zeros(60)
+    final[[3, 7, 59]] = 0.1, 2, -3
+    history = {key: list(range(10_001)) for key in ("step", "loss", "objective", "intercept")}
+    history["feature_names"] = [f"x{at}" for at in range(60)]
+    history["weights"] = [[0] * 60] + [final.tolist()] * 10_000
+    facts = SimpleNamespace(solver="gradient_descent", terms=None, intercept=0)
+    sizes = SimpleNamespace(size=lambda term: float(term == "x3"), label=str)
+    steps = read_steps(json.dumps(history).encode(), facts, sizes)
+    axes = drawn(training.weights, SimpleNamespace(steps=steps, facts=facts))
+    assert legend_of(axes)[:3] == ["x3", "x59", "x7"]
+    assert axes.get_title("right") == "The 48 strongest of 60"
     steps = axes.lines[0].get_xdata()
     assert (steps[0], steps[1], steps[-1]) == (0, 1, 10_000)
     assert len(steps) <= 400
@@ -108,7 +112,7 @@ def test_a_learned_pair_shows_what_it_adds_for_the_levels_that_it_moves_most():
     axes = drawn(effects.interaction, [pair], "y", False, True)
     assert axes.collections[0].get_array().tolist() == added[6:].tolist()
     assert [label.get_text() for label in axes.get_yticklabels()] == [*map(str, range(6, 20))]
-    assert axes.get_title("right") == "The 14 largest of 25"
+    assert axes.get_title("right") == "The 14 strongest of 25"
 
 
 @pytest.mark.parametrize("reach", [0.01, 0.5, 1.5, 2.5, 6])
@@ -144,3 +148,63 @@ def test_a_near_miss_is_not_written_as_all():
         "100%",
         "50%",
     ]
+
+
+def test_rounding_hides_no_value():
+    assert span(1000.1, 1000.4) == "1,000.1 to 1,000.4"
+    assert [score(0.99996), score(1.0), factor(1.0000234)] == ["0.99996", "1", "1.0000234"]
+    for low, high, written in [
+        (2007, 2009, "2007 to 2009"),
+        (1e6, 1e6 + 0.25, "1000000 to 1000000.2"),
+    ]:
+        assert value_range(Input(name="x", type="number", minimum=low, maximum=high)) == written
+    axis = EffectAxis(column="x", kind="number", points=[1e6, 1e6 + 0.25])
+    svg = render(REGULAR, effects.effect, [Effect(axes=[axis], values=[0, 1])], "y", [], False)
+    ticks = [node.text for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+    assert len(set(ticks)) == len(ticks)
+
+
+@pytest.mark.parametrize(
+    ("names", "parts"),
+    [
+        (
+            [f"Department of {one} and other public works" for one in ("roads", "rails")],
+            ["ro", "ra"],
+        ),
+        (
+            [f"서울특별시 아주 긴 이름의 {one} 행정 구역 사무소" for one in ("강남", "종로")],
+            ["강남", "종로"],
+        ),
+        (
+            [
+                "a" * 30 + one + "z" * 30
+                for one in ("1xx", "2" + "x" * 30 + "3", "2" + "x" * 30 + "4")
+            ],
+            [],
+        ),
+        (["line\nbreak", "line break"], []),
+    ],
+)
+def test_long_names_stay_apart(names, parts):
+    labels = short_names(names, 16)
+    assert len(set(labels)) == len(names) and max(map(width_of, labels)) <= 18
+    assert all(part in label for part, label in zip(parts, labels, strict=False))
+
+
+def test_a_curve_lies_over_its_histogram():
+    axis = EffectAxis(column="x", kind="number", points=[0.0, 30.0])
+    rows = RowShares(column="x", edges=[0, 10, 20, 30], shares=[0.6, 0, 0.3])
+    axes = drawn(effects.effect, [Effect(axes=[axis], values=[-1, 1])], "y", [], False, rows)
+    first, last = (path.get_extents() for path in axes.collections[0].get_paths())
+    assert (first.intervalx.mean(), last.intervalx.mean()) == (5, 25)
+    assert first.height == pytest.approx(2 * last.height)
+    assert axes.transLimits.transform((0, -1))[1] > first.height * 0.9
+
+
+def test_each_level_has_its_own_share_of_the_rows():
+    axis = EffectAxis(column="town", kind="levels", points=["ash", "oak"])
+    rows = at_points(RowShares(column="town", shares=[0.7, 0.2, 0.1]), axis, ["ash", "elm", "oak"])
+    axes = drawn(effects.effect, [Effect(axes=[axis], values=[-1, 1])], "y", [], False, rows)
+    sides = (axes, axes.child_axes[0])
+    names, shares = ([label.get_text() for label in one.get_yticklabels()] for one in sides)
+    assert dict(zip(names, shares, strict=True)) == {"oak": "10%", "ash": "70%"}

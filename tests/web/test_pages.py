@@ -50,7 +50,7 @@ def test_the_summary_agrees_with_the_api_and_the_truth(client, models):
     metrics = client.get(f"/api/v1/models/{models['gaussian']}").json()["metrics"]
     gain = 1 - metrics["test"]["rmse"] / metrics["baseline"]["rmse"]
     words = words_of(html_of(client, f"/models/{models['gaussian']}"))
-    assert f"That is {gain:.0%} less error than a baseline" in words
+    assert f"is {gain:.0%} below that of a baseline" in words
     assert "<b>x: higher values raise the prediction" in words
     assert "$x$: higher values lower the prediction" in words
     assert "구: 강남 gives the highest prediction" in words
@@ -171,7 +171,7 @@ def test_the_slider_scores_match_the_report(client, models):
     assert report["confusion_matrix"]["labels"][0] == report["positive_class"]
     (found, missed), (flagged, passed) = report["confusion_matrix"]["counts"]
     html = html_of(client, f"/models/{model}/threshold", threshold=0.9)
-    assert f"finds {found} of the {found + missed} rows of class <u>yes" in words_of(html)
+    assert f"it finds {found} of the {found + missed} rows of class <u>yes" in words_of(html)
     counts = [text for text in charts_of(client, html)["confusion_matrix"] if text.isdigit()]
     assert counts == [str(count) for count in (found, missed, flagged, passed)]
 

@@ -1,5 +1,6 @@
 """A model and its scores, put briefly for a person."""
 
+from glmserve.baselines import best_constant_scores
 from glmserve.cli.terminal import Json, cell, print_json, print_table, remark, say, warn
 from glmserve.client import Client, Model
 from glmserve.wording import counted
@@ -37,12 +38,17 @@ def versioned_name(model: Json) -> str | None:
 
 def print_scores(report: Json) -> None:
     say(f"Scores on {report['rows']:,} {_ROWS_SCORED[report['source']]}:")
+    baseline, positive = report["baseline"], report["positive_class"]
+    if matrix := report["confusion_matrix"]:
+        baseline = baseline | best_constant_scores(matrix["labels"], matrix["counts"], positive)
     rows = [
-        [name, score, report["baseline"][name], _span(report["intervals"].get(name))]
+        [name, score, baseline[name], _span(report["intervals"].get(name))]
         for name, score in report["metrics"].items()
         if score is not None and not (name == "deviance" and score == report["metrics"]["mse"])
     ]
     print_table(["", "model", "baseline", "95% interval"], rows)
+    if (error := (report["residuals"] or {}).get("median_size")) is not None:
+        say(f"The median error is {cell(error)}.")
     for reason in dict.fromkeys(report.get("intervals_withheld", {}).values()):
         say(f"Some scores have no interval. {reason}")
 

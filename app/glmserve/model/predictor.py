@@ -125,6 +125,12 @@ class Predictor(Strict):
     def has_output_per_class(self) -> bool:
         return FAMILIES[self.family].has_output_per_class
 
+    @property
+    def link_name(self) -> str:
+        """The scale on which the effects add up."""
+        back = self.back_transform
+        return back.function if back else FAMILIES[self.family].link.name
+
     def reading_totals(self) -> "Predictor":
         """The same model with the total as one more input, which only its intervals use."""
         if (own := self.by_total) is None:

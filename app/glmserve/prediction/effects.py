@@ -48,18 +48,19 @@ def effect_curves(
     columns: Sequence[str] | None = None,
     facts: ModelFacts | None = None,
     brief: bool = False,
+    even_if_classical: bool = False,
 ) -> Effects:
     """Single columns first, then pairs, the strongest first. With `columns`: theirs, in order.
 
     A column whose weights are all zero has no curve. `brief` keeps only the strongest pairs,
-    classes and levels of an additive model; a classical fit is always given whole.
+    classes and levels of an additive model; a classical fit is whole unless `even_if_classical`.
     """
     names = dict.fromkeys(entry.name for entry in predictor.inputs)
     rank = {name: place for place, name in enumerate(names if columns is None else columns)}
     if unknown := [name for name in rank if name not in names]:
         raise InvalidInput("unknown_column", f"The model has no input named {unknown[0]!r}.")
     room = _Room()
-    if brief and _is_additive(predictor, facts):
+    if brief and (even_if_classical or _is_additive(predictor, facts)):
         room = _BRIEF if len(predictor.outputs) == 1 else _BRIEF._replace(pair_points=25)
     spreads = {term_axes(term): term.spread for term in facts.terms or ()} if facts else {}
     model = _Shapes(predictor, spreads, room)

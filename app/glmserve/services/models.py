@@ -1,7 +1,7 @@
 """Stored models. A reference is an id, a name (its live version), or `name@3`."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -28,6 +28,7 @@ from glmserve.schemas.prediction import Effects
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelIdentity, ModelSummary
 from glmserve.schemas.relativities import Relativities
 from glmserve.schemas.report import Evidence, Report
+from glmserve.schemas.sketch import Sketch
 from glmserve.services.datasets import Datasets
 from glmserve.services.provenance import Provenance
 from glmserve.services.transit import LIGHT_BYTES
@@ -35,10 +36,6 @@ from glmserve.settings import Limits
 from glmserve.store.documents import DocumentKind, read_predictor, to_json
 from glmserve.store.store import Store
 from glmserve.wording import listed
-
-
-class _LambdaGrid(msgspec.Struct):
-    lambdas: list[float]
 
 
 class Models:
@@ -100,9 +97,14 @@ class Models:
         """None for an imported model."""
         return self._provenance.facts(model_id)
 
-    def count_lambdas(self, model_id: str, kind: Literal["cv", "path"]) -> int:
-        document = self._stored.document(model_id, kind)
-        return len(msgspec.json.decode(document, type=_LambdaGrid).lambdas) if document else 0
+    def kept_document(self, model_id: str, kind: DocumentKind) -> bytes | None:
+        """None if the model has no such part."""
+        return self._stored.document(model_id, kind)
+
+    def sketch(self, model_id: str) -> Sketch | None:
+        """0.1.0 stored none."""
+        document = self._stored.document(model_id, "sketch")
+        return Sketch.model_validate_json(document) if document else None
 
     def history(self, reference: str, max_points: int | None = None) -> bytes:
         """Thinned evenly to `max_points`, with the first and the last step kept."""

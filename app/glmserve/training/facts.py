@@ -26,7 +26,7 @@ def facts_of(plan: Plan, fit: Fit, assessment: Assessment) -> ModelFacts:
     return ModelFacts.model_construct(
         spec=plan.spec,
         family=cast(FamilyName, plan.family.name),
-        link=back.function if (back := fit.predictor.back_transform) else plan.family.link.name,
+        link=fit.predictor.link_name,
         dispersion=fit.predictor.dispersion,
         total_column=fit.predictor.total_column,
         solver=fit.solver,

@@ -15,7 +15,7 @@ from glmserve.errors import InvalidInput
 from glmserve.web.charts.dataset_catalogue import charts_for
 from glmserve.web.charts.model_catalogue import evaluation_charts
 from glmserve.web.gallery import chart_named
-from glmserve.web.model_view import model_sections, relativity_section
+from glmserve.web.model_view import relativity_section
 from glmserve.web.rendering import (
     DOCUMENT_POLICY,
     GalleryDep,
@@ -48,7 +48,7 @@ async def plot_model(
     threshold: Threshold = None,
 ) -> Response:
     """A chart of the model's page."""
-    view = await asyncio.to_thread(gallery.view, id)
+    view = await gallery.view(id)
     if threshold is None:
         return svg_response(await gallery.model_picture(view, name))
     report = await asyncio.to_thread(services.models.report, view.summary.id, threshold)
@@ -78,7 +78,7 @@ async def download_report(
     id: ModelReference, services: ServicesDep, gallery: GalleryDep
 ) -> Response:
     """The model's page as one HTML file, which needs no server and no network."""
-    view = await asyncio.to_thread(gallery.view, id)
+    view = await gallery.view(id)
     pictures = {name: await gallery.model_picture(view, name) for name in view.charts}
     relativities = await relativity_section(services, view)
 
@@ -86,7 +86,7 @@ async def download_report(
         return render_html(
             services,
             "report.html",
-            **model_sections(services.models, view),
+            **view.context,
             **relativities,
             sources={name: _embedded(svg) for name, svg in pictures.items()},
             style="".join(map(_stylesheet, ("theme", "style", "model"))),

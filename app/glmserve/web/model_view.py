@@ -1,116 +1,217 @@
-"""What a model's page and its report show. A model never changes, so its view can be kept."""
+"""What a model's page and its report show.
 
-import heapq
+Making a view reads the whole model, which is heavy work. The view itself is small however many
+levels the model has, and a model never changes, so the server keeps it.
+"""
+
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from glmserve.arrays import Floats
 from glmserve.errors import InvalidInput, NotFound, TooLarge
 from glmserve.json_types import Label
+from glmserve.model.families import FAMILIES
 from glmserve.model.inputs import Input
+from glmserve.model.survival import Survival
 from glmserve.prediction.effects import effect_curves
-from glmserve.schemas.fit import Candidate, CvCurve
+from glmserve.schemas.fit import Candidate
 from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.prediction import Effects
 from glmserve.schemas.registry import ModelSummary
 from glmserve.schemas.report import Report
+from glmserve.schemas.sketch import Sketch
 from glmserve.services.bundle import Services
 from glmserve.services.models import Models
-from glmserve.web.charts import model_catalogue
+from glmserve.web.charts import effect_catalogue, model_catalogue
 from glmserve.web.charts.chart import Charts
-from glmserve.web.summary import drivers, link_in_words, make_up, verdict
-from glmserve.web.wording import coefficient_columns, number
-from glmserve.wording import counted
+from glmserve.web.charts.extract import Extract, read_cv, read_path, read_steps
+from glmserve.web.summary import drivers, link_in_words, make_up
+from glmserve.web.term_sizes import TermSizes
+from glmserve.web.term_table import CoefficientTable, coefficient_table, slopes
+from glmserve.web.verdict import Tile, headline, verdict
 
-_EFFECT_COLUMNS, _ADDITIVE_COLUMNS = 6, 30
-_MOST_TERMS = 100
+_EFFECT_COLUMNS, _ADDITIVE_COLUMNS = 9, 30
+_MOST_CHOICES = 300
+_SURVIVAL_TIMES = 300
+
+
+class Field(NamedTuple):
+    """An input on the prediction form."""
+
+    input: Input
+    """With the first few of its levels, if they are too many to choose from."""
+    level_count: int
+    is_required: bool
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """What the predictor tells. An imported model has no more."""
+
+    fields: list[Field]
+    """Those that can't be left empty, then the others, strongest first."""
+    link: str
+    positive_class: Label | None
+    has_intervals: bool
+    limits: tuple[float | None, float | None]
+    """Of its predictions."""
+    baseline_hazard: tuple[Floats, Floats] | None
+    """A Cox model's: times from 0 to the last, and the cumulative hazard at each."""
+    scale: str
+    """What its effects are measured in."""
+    effect_charts: Charts
+    pair_charts: Charts
+
+
+@dataclass(frozen=True)
+class Training:
+    """What the record of its training tells."""
+
+    extract: Extract
+    test_values_digest: str | None
+    has_row_shares: bool
+    verdict: str
+    headline: list[Tile]
+    make_up: str
+    drivers: dict[str, str]
+    link_in_words: str
+    idle: list[str]
+    """The columns that it was given, and has no weight for."""
+    coefficients: CoefficientTable | None
+    slopes: dict[str, str]
+    forms: list[Candidate]
+    """Those that an additive model was chosen from, the chosen one first."""
+    evaluation_charts: Charts
+    balance_charts: Charts
+    term_charts: Charts
+    lambda_charts: Charts
+    solver_charts: Charts
 
 
 @dataclass(frozen=True)
 class ModelView:
-    """An imported model has no facts and no report, and only the charts of its effects."""
-
     summary: ModelSummary
-    facts: ModelFacts | None
-    report: Report | None
-    inputs: list[Input]
-    """Those that can't be left empty, then the others, strongest first."""
-    required: list[str]
-    has_intervals: bool
-    has_relativities: bool
-    positive_class: Label | None
-    effects: Effects
-    lambdas_scored: int
-    forms: list[Candidate]
-    """Those that an additive model was chosen from, the chosen one first."""
-    limits: tuple[float | None, float | None]
-    """Of its predictions."""
+    behaviour: Behaviour
+    training: Training | None
 
-    evaluation_charts: Charts
-    term_charts: Charts
-    effect_charts: Charts
-    pair_charts: Charts
-    training_charts: Charts
+    @property
+    def has_relativities(self) -> bool:
+        return self.training is not None and not FAMILIES[self.summary.family].has_output_per_class
 
     @property
     def charts(self) -> Charts:
-        learned = self.term_charts | self.effect_charts | self.pair_charts
-        return self.evaluation_charts | learned | self.training_charts
+        charts = self.behaviour.effect_charts | self.behaviour.pair_charts
+        if own := self.training:
+            charts |= own.term_charts | own.evaluation_charts | own.balance_charts
+            charts |= own.lambda_charts | own.solver_charts
+        return charts
+
+    @property
+    def context(self) -> dict[str, object]:
+        """For the templates."""
+        extract = self.training and self.training.extract
+        return {
+            "view": self,
+            "model": self.summary,
+            "behaviour": self.behaviour,
+            "training": self.training,
+            "facts": extract and extract.facts,
+            "report": extract and extract.report,
+        }
 
 
 def load_view(models: Models, model_id: str) -> ModelView:
-    summary, predictor = models.summary(model_id), models.predictor(model_id)
-    facts = models.facts(model_id)
-    report = models.report(model_id) if facts else None
-    scored, fitted = models.count_lambdas(model_id, "cv"), models.count_lambdas(model_id, "path")
+    """Each large document is let go before the next is read."""
+    summary, facts = models.summary(model_id), models.facts(model_id)
+    if facts is None:
+        return ModelView(summary, _behaviour(models, model_id, None, None)[0], None)
+    sketch, report = models.sketch(model_id), models.report(model_id)
+    sizes = TermSizes(facts, sketch)
+    extract = Extract(
+        facts=facts.model_copy(update={"coefficients": {}, "ratios": None}),
+        report=_with_deviance_saved(facts, report),
+        terms=sizes.strongest(),
+        steps=read_steps(models.document(model_id, "history"), facts, sizes),
+        path=read_path(models.document(model_id, "path"), facts, sizes),
+        cv=read_cv(document) if (document := models.kept_document(model_id, "cv")) else None,
+    )
+    table = coefficient_table(models, model_id, facts, extract.terms)
+    in_words, facts, report = slopes(facts), extract.facts, extract.report
+    del sizes, document
+    sketch = sketch and sketch.model_copy(update={"term_deviations": {}})
+
+    behaviour, effects = _behaviour(models, model_id, facts, sketch)
+    used = {column.name for column in facts.importance if column.spread > 0}
+    optional = [field.input.name for field in behaviour.fields if not field.is_required]
+    forms = extract.cv.candidates if extract.cv and facts.terms is not None else []
+    training = Training(
+        extract=extract,
+        test_values_digest=sketch.test_values_digest if sketch else None,
+        has_row_shares=sketch is not None,
+        verdict=verdict(facts, report),
+        headline=headline(facts, report),
+        make_up=make_up(facts, extract.terms),
+        drivers=drivers(facts, effects),
+        link_in_words=link_in_words(facts, behaviour.link),
+        idle=[name for name in optional if name not in used],
+        coefficients=table,
+        slopes=in_words,
+        forms=sorted(forms, key=lambda form: (form.relative_score != 1, form.relative_score)),
+        evaluation_charts=model_catalogue.evaluation_charts(report),
+        balance_charts=model_catalogue.balance_charts(extract),
+        term_charts=model_catalogue.term_charts(extract),
+        lambda_charts=model_catalogue.lambda_charts(extract),
+        solver_charts=model_catalogue.solver_charts(extract),
+    )
+    return ModelView(summary, behaviour, training)
+
+
+def _with_deviance_saved(facts: ModelFacts, report: Report) -> Report:
+    """0.1.0 stored both deviances, but not their pseudo R²."""
+    scores, baseline = report.metrics, report.baseline
+    is_lacking = "pseudo_r2" in FAMILIES[facts.family].headline_metrics and scores.pseudo_r2 is None
+    if is_lacking and scores.deviance is not None and baseline.deviance:
+        scores.pseudo_r2, baseline.pseudo_r2 = 1 - scores.deviance / baseline.deviance, 0.0
+    return report
+
+
+def _behaviour(
+    models: Models, model_id: str, facts: ModelFacts | None, sketch: Sketch | None
+) -> tuple[Behaviour, Effects]:
+    predictor = models.predictor(model_id)
     inputs = {entry.name: entry for entry in predictor.inputs}
     ranked = [one.name for one in facts.importance if one.name in inputs] if facts else list(inputs)
     required = [name for name in (predictor.offset_column, predictor.exposure_column) if name]
-    is_additive = facts is not None and facts.terms is not None
-    drawn = ranked[: _ADDITIVE_COLUMNS if is_additive else _EFFECT_COLUMNS]
-    effects = effect_curves(predictor, drawn, facts, brief=True)
-    curves, pairs = model_catalogue.effect_charts(effects, predictor.classes or [], facts)
-    return ModelView(
-        summary=summary,
-        facts=facts,
-        report=report,
-        inputs=[inputs[name] for name in dict.fromkeys([*required, *ranked, *inputs])],
-        required=required,
-        has_intervals=predictor.residuals is not None,
-        has_relativities=facts is not None and not predictor.has_output_per_class,
+    drawn = ranked[: _ADDITIVE_COLUMNS if facts and facts.terms is not None else _EFFECT_COLUMNS]
+    effects = effect_curves(predictor, drawn, facts, brief=True, even_if_classical=True)
+    curves, pairs = effect_catalogue.effect_charts(effects, predictor, facts, sketch)
+    names = dict.fromkeys([*required, *ranked, *inputs])
+    behaviour = Behaviour(
+        fields=[_field(inputs[name], name in required) for name in names],
+        link=predictor.link_name,
         positive_class=predictor.positive_class,
-        effects=effects,
-        lambdas_scored=scored,
-        forms=_forms(models, model_id) if is_additive and scored else [],
+        has_intervals=predictor.residuals is not None,
         limits=(predictor.minimum, predictor.maximum),
-        evaluation_charts=model_catalogue.evaluation_charts(report) if report else {},
-        term_charts=model_catalogue.term_charts(facts) if facts else {},
+        baseline_hazard=_baseline_hazard(predictor.survival) if predictor.survival else None,
+        scale=effects.scale,
         effect_charts=curves,
         pair_charts=pairs,
-        training_charts=model_catalogue.training_charts(facts, scored, fitted) if facts else {},
     )
+    return behaviour, effects
 
 
-def _forms(models: Models, model_id: str) -> list[Candidate]:
-    forms = CvCurve.model_validate_json(models.document(model_id, "cv")).candidates
-    return sorted(forms, key=lambda form: (form.relative_score != 1, form.relative_score))
+def _baseline_hazard(survival: Survival) -> tuple[Floats, Floats]:
+    times = np.linspace(0, survival.last_time, _SURVIVAL_TIMES)
+    return times, survival.cumulative_hazard(times)
 
 
-def model_sections(models: Models, view: ModelView) -> dict[str, object]:
-    model, facts, report = view.summary, view.facts, view.report
-    sections: dict[str, object] = {"view": view, "model": model, "facts": facts, "report": report}
-    if facts is None or report is None:
-        return sections
-    sections |= {"verdict": verdict(facts, report), "drivers": drivers(facts, view.effects)}
-    if facts.terms is None:
-        return sections | _coefficient_sections(models, model, facts)
-    used = {*view.required, *(column.name for column in facts.importance)}
-    return sections | {
-        "make_up": make_up(facts),
-        "link": link_in_words(facts),
-        "terms": facts.terms[:_MOST_TERMS],
-        "term_count": len(facts.terms),
-        "slopes": _slopes(facts),
-        "idle": [entry.name for entry in view.inputs if entry.name not in used],
-    }
+def _field(entry: Input, is_required: bool) -> Field:
+    levels = entry.levels if len(entry.levels) <= _MOST_CHOICES else entry.levels[:1]
+    # Not a copy, which would hold the input's table of codes.
+    fields: dict[str, Any] = {name: getattr(entry, name) for name in Input.model_fields}
+    return Field(Input(**fields | {"levels": levels}), len(entry.levels), is_required)
 
 
 async def relativity_section(services: Services, view: ModelView) -> dict[str, object]:
@@ -123,39 +224,3 @@ async def relativity_section(services: Services, view: ModelView) -> dict[str, o
         except (InvalidInput, NotFound, TooLarge) as error:
             refusal = error.detail
     return {"relativities": table, "why_no_relativities": refusal or "This model has none."}
-
-
-def _slopes(facts: ModelFacts) -> dict[str, str]:
-    """In words, by column. The coefficient of a column of two levels is named `column=level`."""
-    columns, found = {column.name for column in facts.importance}, {}
-    for name, slope in coefficient_columns(facts).get("", {}).items():
-        if name in columns:
-            found[name] = f"Coefficient {number(slope, 3)}"
-        elif column := max((c for c in columns if name.startswith(f"{c}=")), key=len, default=None):
-            found[column] = f"Coefficient {number(slope, 3)} for {name[len(column) + 1 :]}"
-    return found
-
-
-def _coefficient_sections(
-    models: Models, model: ModelSummary, facts: ModelFacts
-) -> dict[str, object]:
-    columns = coefficient_columns(facts)
-    sizes: dict[str, float] = {}
-    for weights in columns.values():
-        for term, weight in weights.items():
-            sizes[term] = max(sizes.get(term, 0), abs(weight))
-    inference, refusal = None, None
-    try:
-        inference = models.inference(model.id)
-    except InvalidInput as error:
-        refusal = None if facts.lambda_ else error.detail
-    used = sum(size > 0 for size in sizes.values())
-    return {
-        "make_up": f"It uses {used:,} of {counted(len(sizes), 'term')}",
-        "coefficients": columns,
-        "terms": heapq.nlargest(_MOST_TERMS, sizes, key=sizes.__getitem__),
-        "term_count": len(sizes),
-        "inference": inference,
-        "tests": {term.name: term for term in inference.terms} if inference else {},
-        "why_untested": refusal,
-    }

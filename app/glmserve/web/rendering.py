@@ -17,6 +17,7 @@ from glmserve.services.bundle import Services
 from glmserve.web import wording
 from glmserve.web.form_fields import short_spec, spec_words
 from glmserve.web.gallery import Gallery
+from glmserve.web.verdict import baseline_scores, score_tiles
 from glmserve.wording import counted
 
 if TYPE_CHECKING:
@@ -53,8 +54,14 @@ def templates(root: str = "") -> "Environment":
         auto_reload=False,
     )
     environment.globals.update(families=FAMILIES, family_of=family_of, root=root)
+    environment.globals.update(score_tiles=score_tiles, baseline_scores=baseline_scores)
     environment.filters.update(
         number=wording.number,
+        score=wording.score,
+        factor=wording.factor,
+        span=wording.span,
+        cell=wording.cell,
+        value_range=wording.value_range,
         percent=wording.percent,
         counted=counted,
         words=wording.words,

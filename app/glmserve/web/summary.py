@@ -1,12 +1,12 @@
-"""A model in plain words."""
+"""What a model has learned, in plain words."""
 
 import numpy as np
 
 from glmserve.prediction.effects import term_axes
 from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.prediction import Effect, Effects
-from glmserve.schemas.report import Report
-from glmserve.web.wording import PART_NAMES, number, percent, point_names
+from glmserve.web.term_sizes import StrongestTerms
+from glmserve.web.wording import PART_NAMES, percent, point_names
 from glmserve.wording import counted
 
 _DRIVERS = 4
@@ -14,88 +14,19 @@ _DRIVERS = 4
 _PARTLY_IN_PAIRS, _MOSTLY_IN_PAIRS = 0.2, 0.75
 # A curve's longest move against its direction, as a share of its longest move with it.
 _WOBBLE, _TURN = 0.1, 0.3
-_ROWS = {
-    "test": "On {rows} held out for testing",
-    "out_of_fold": "On {rows}, each predicted by a fit that left it out",
-    "train": "On the {rows} that it was trained on, which flatter it",
-    "dataset": "On {rows}",
-}
 
 
-def verdict(facts: ModelFacts, report: Report) -> str:
-    """How good the model is, beside a baseline that ignores every column."""
-    rows = _ROWS[report.source].format(rows=counted(report.rows, "row"))
-    if facts.spec.quantile is not None:
-        return f"{rows}, {_quantile_verdict(facts, report)}"
-    if report.confusion_matrix is None:
-        return f"{rows}, {_regression_verdict(facts, report)}"
-    return f"{rows}, {_classification_verdict(report)}"
-
-
-def _quantile_verdict(facts: ModelFacts, report: Report) -> str:
-    loss, baseline = report.metrics.pinball, report.baseline.pinball
-    found = (
-        f"{facts.spec.target} is at or below its prediction {percent(report.metrics.share_below)} "
-        f"of the time, where {percent(facts.spec.quantile)} is the aim."
-    )
-    if loss is None or not baseline:
-        return found
-    share = percent(loss / baseline)
-    return f"{found} Its loss is {share} of that of a baseline that ignores every column."
-
-
-def _regression_verdict(facts: ModelFacts, report: Report) -> str:
-    error, baseline = report.metrics.rmse, report.baseline.rmse
-    found = f"its predictions of {facts.spec.target} are typically off by {number(error, 3)}."
-    if error is None or not baseline:
-        return found
-    gain = 1 - error / baseline
-    if abs(gain) < 0.005:
-        return f"{found} That is no better than a baseline that ignores every column."
-    comparison = f"{percent(abs(gain))} {'less' if gain > 0 else 'more'} error"
-    # Unlike the error's interval, that of R² allows for hard rows being hard for the baseline too.
-    doubt = _doubt(report, "r2", report.baseline.r2) if gain > 0 else ""
-    return f"{found} That is {comparison} than a baseline that ignores every column{doubt}."
-
-
-def _classification_verdict(report: Report) -> str:
-    accuracy, baseline = report.metrics.accuracy, report.baseline.accuracy
-    if report.threshold is not None and baseline is not None:
-        # At a low threshold the baseline calls every row positive, and the opposite does better.
-        baseline = max(baseline, 1 - baseline)
-    doubt = _doubt(report, "accuracy", baseline) if (accuracy or 0) > (baseline or 0) else ""
-    found = (
-        f"it picks the right class {percent(accuracy)} of the time. "
-        f"A baseline that ignores every column gets {percent(baseline)}{doubt}."
-    )
-    if report.per_class or report.metrics.roc_auc is None:
-        return found
-    return (
-        f"{found} It ranks a row of class {report.positive_class} above one of the other class "
-        f"in {percent(report.metrics.roc_auc)} of pairs; guessing gives 50%."
-    )
-
-
-def _doubt(report: Report, metric: str, baseline: float | None) -> str:
-    if metric in report.intervals_withheld:
-        return ", though the rows are too few to say how surely"
-    interval = report.intervals.get(metric)
-    within = interval and baseline is not None and interval.lower <= baseline <= interval.upper
-    return ", a gap that could be chance" if within else ""
-
-
-def make_up(facts: ModelFacts) -> str:
-    """What an additive model consists of."""
+def make_up(facts: ModelFacts, terms: StrongestTerms) -> str:
+    if facts.terms is None:
+        return f"It uses {terms.used:,} of {counted(terms.total, 'term')}"
     columns = counted(len(facts.importance), "column")
-    pairs = sum(len(term_axes(term)) > 1 for term in facts.terms or ())
-    return f"It combines the effects of {columns}" + (
-        f" and {counted(pairs, 'pair')}" * bool(pairs)
-    )
+    pairs = sum(len(term_axes(term)) > 1 for term in facts.terms)
+    return f"It combines the effects of {columns}" + f" and {counted(pairs, 'pair')}" * bool(pairs)
 
 
-def link_in_words(facts: ModelFacts) -> str:
-    """How an additive model's effects become a prediction."""
-    target = facts.spec.target
+def link_in_words(facts: ModelFacts, link: str) -> str:
+    """How the effects become a prediction."""
+    target = _quantity(facts, facts.spec.target)
     outcome, measure = (target, "share") if facts.total_column else (facts.positive_class, "chance")
     return {
         "identity": f"The effects add up, in the units of {target}.",
@@ -107,7 +38,12 @@ def link_in_words(facts: ModelFacts) -> str:
         "of 50% into 67%.",
         "softmax": "The effects add up to a score for each class, and the highest is predicted. "
         "A lead of 1 makes a class 2.7 times as likely as another.",
-    }.get(facts.link or "", f"The effects add up, under the {facts.link} link.")
+    }.get(link, f"The effects add up, under the {link} link.")
+
+
+def _quantity(facts: ModelFacts, otherwise: str | None) -> str | None:
+    """A higher hazard means a shorter time, so it must not go by the target's name."""
+    return "hazard" if facts.spec.event_column else otherwise
 
 
 def is_mostly_in_pairs(curve: Effect) -> bool:
@@ -132,14 +68,14 @@ def _behaviour(facts: ModelFacts, effects: Effects, column: str) -> str | None:
     if facts.terms is None:
         # A classical product isn't centred, so the column's own curve is no average.
         is_plain = own and len(curves) == len(own) and not any(one.axes[0].part for one in own)
-        return _direction(facts, curves) if is_plain else None
+        return direction(facts, curves) if is_plain else None
     pairs = (term.columns for term in facts.terms if column in term.columns)
     partner = next((name for names in pairs for name in names if name != column), None)
     if not (curves := [curve for curve in curves if not is_mostly_in_pairs(curve)]):
         return partner and f"what it does depends on {partner}"
     strongest = max(curves, key=lambda curve: curve.spread or 0)
     part = strongest.axes[0].part
-    found = _direction(facts, [curve for curve in curves if curve.axes[0].part == part])
+    found = direction(facts, [curve for curve in curves if curve.axes[0].part == part])
     if part:
         found = f"mostly through its {PART_NAMES[part]}; {found}"
     if (strongest.share_in_pairs or 0) > _PARTLY_IN_PAIRS and partner:
@@ -147,8 +83,14 @@ def _behaviour(facts: ModelFacts, effects: Effects, column: str) -> str | None:
     return found
 
 
-def _direction(facts: ModelFacts, curves: list[Effect]) -> str:
-    """Of one axis, with a curve for each class."""
+def direction(facts: ModelFacts, curves: list[Effect], opens_sentence: bool = False) -> str:
+    """Of one axis, with a curve for each class. A level keeps its own case."""
+    words, axis = _movement(facts, curves), curves[0].axes[0]
+    is_named = axis.kind == "levels" or axis.part is not None
+    return words if is_named or not opens_sentence else words[0].upper() + words[1:]
+
+
+def _movement(facts: ModelFacts, curves: list[Effect]) -> str:
     axis, table = curves[0].axes[0], np.array([curve.values for curve in curves])
     names = point_names(axis) if axis.kind == "levels" or axis.part else None
     if names and axis.of_words:
@@ -161,7 +103,7 @@ def _direction(facts: ModelFacts, curves: list[Effect]) -> str:
         if gains.max() > 0:
             return f"high values favour class {curves[gains.argmax()].label}"
         return f"low values favour class {curves[gains.argmin()].label}"
-    quantity = "share" if facts.total_column else "prediction"
+    quantity = "share" if facts.total_column else _quantity(facts, "prediction")
     outcome = quantity if facts.classes is None else f"chance of {facts.positive_class}"
     (values,) = table
     if names:

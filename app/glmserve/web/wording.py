@@ -1,10 +1,14 @@
 """How figures and models are written, on the pages and in the charts."""
 
 import math
+from collections.abc import Iterable
 from typing import cast
+
+import numpy as np
 
 from glmserve.json_types import DatePart
 from glmserve.model.families import FAMILIES
+from glmserve.model.inputs import Input
 from glmserve.prediction.effects import term_axes
 from glmserve.schemas.dataset import Dataset
 from glmserve.schemas.model import ModelFacts, TermFacts
@@ -42,12 +46,55 @@ def number(value: float | None, digits: int = 4) -> str:
     return (f"{value:,.0f}" if large else f"{value + 0.0:,.{digits}g}").replace("-", "−")
 
 
+def digits_apart(values: Iterable[float | None], least: int) -> int:
+    """The fewest significant digits with which no two of these look the same."""
+    distinct = set(values)
+    enough = (n for n in range(least, 15) if len({number(v, n) for v in distinct}) == len(distinct))
+    return next(enough, 15)
+
+
+def score(value: float | None, is_baseline: bool = False, digits: int = 3) -> str:
+    """A near miss must not read as 1. A baseline's R² is a hair from 0, which says nothing."""
+    if value is None or (is_baseline and -0.0005 < value < 0):
+        return number(value and 0.0)
+    return number(value, min(digits_apart((value, 1.0), digits), 6))
+
+
+def factor(value: float | None) -> str:
+    """A ratio near 1, as a small unit gives, keeps the digits of its distance from 1."""
+    if value is None or not 0 < abs(value - 1) < 0.01:
+        return number(value)
+    return number(value, min(3 - math.floor(math.log10(abs(value - 1))), 12))
+
+
+def span(low: float | None, high: float | None, digits: int = 3) -> str:
+    digits = digits_apart((low, high), digits)
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def cell(value: float, digits: int = 6) -> str:
+    """A column's value as one would type it. It may be a year or a code, which take no commas."""
+    return number(value, digits).replace(",", "")
+
+
+def value_range(entry: Input) -> str:
+    """Of a number or a date, in the training rows."""
+    if (low := entry.minimum) is None or (high := entry.maximum) is None:
+        return ""
+    if entry.type == "date":
+        return " to ".join(str(np.datetime64(math.floor(days), "D")) for days in (low, high))
+    digits = digits_apart((low, high), 6)
+    return cell(low, digits) if low == high else f"{cell(low, digits)} to {cell(high, digits)}"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return "–"
     # A near miss must not read as all or nothing.
+    if 0 < share < 0.0005:
+        return "<0.1%"
     if 0 < share < 0.01 or 0.99 < share < 1:
-        return f"{min(max(share, 0.001), 0.999):.1%}"
+        return f"{min(share, 0.999):.1%}"
     return f"{share:.0%}"
 
 

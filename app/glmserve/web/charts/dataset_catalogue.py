@@ -56,7 +56,7 @@ def target_charts(target: TargetProfile | None) -> Charts:
         return {}
     if target.classes:
         arguments = (target.classes, len(target.classes))
-        chart = Chart("Classes", "Rows in each", _level_counts, (), arguments, SMALL)
+        chart = Chart("Classes", "Rows in each", _level_counts, arguments=arguments, size=SMALL)
         return {"target_classes": chart}
     return {
         f"target_{shape.name}": Chart(
@@ -74,7 +74,7 @@ def target_charts(target: TargetProfile | None) -> Charts:
 def column_charts(profile: Profile, positions: range) -> Charts:
     """`column_1`, `column_2`, …, because a column's own name can hold anything."""
     return {
-        f"column_{at + 1}": Chart(column.name, "", _distribution, (), (column,), SMALL)
+        f"column_{at + 1}": Chart(column.name, "", _distribution, arguments=(column,), size=SMALL)
         for at in positions
         if (column := profile.columns[at]).histogram or column.levels
     }
@@ -117,10 +117,9 @@ def _histogram(axes: Axes, bins: Histogram) -> None:
 
 def _level_counts(axes: Axes, levels: Sequence[LevelCount], distinct: int) -> None:
     shown = sorted(levels, key=lambda level: -level.count)[:_LEVELS]
-    names = [marks.short(level.level, 14) for level in shown]
-    marks.bars(axes, names, {"": [level.count for level in shown]})
+    marks.bars(axes, [level.level for level in shown], {"": [level.count for level in shown]}, 14)
     axes.locator_params(axis="x", nbins=3, integer=True)
-    marks.note_cut(axes, len(shown), distinct)
+    marks.note_cut(axes, len(shown), distinct, "commonest")
 
 
 def _correlations(axes: Axes, table: Correlations, total: int) -> None:

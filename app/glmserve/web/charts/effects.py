@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from glmserve.arrays import Ints
 from glmserve.json_types import Label
 from glmserve.schemas.prediction import Effect, EffectAxis
-from glmserve.web.charts import colours, marks
+from glmserve.schemas.sketch import RowShares
+from glmserve.web.charts import colours, marks, row_shares
+from glmserve.web.charts.labels import short
 from glmserve.web.charts.marks import Axes
-from glmserve.web.wording import axis_name, point_names
+from glmserve.web.wording import axis_name, percent, point_names
 
 SCALE_WIDTH = 21
 _BARS, _CELLS_DOWN = 12, 14
@@ -20,9 +23,14 @@ _MONTH_STARTS = list(accumulate((calendar.monthrange(2000, m)[1] for m in range(
 
 
 def effect(
-    axes: Axes, effects: Sequence[Effect], scale: str, classes: Sequence[Label], multiplies: bool
+    axes: Axes,
+    effects: Sequence[Effect],
+    scale: str,
+    classes: Sequence[Label],
+    multiplies: bool,
+    rows: RowShares | None = None,
 ) -> None:
-    """One column's effect: a line, or a set of bars, for each class."""
+    """One column's effect: a line, or a set of bars, for each class. `rows` are its own."""
     sizes = [np.abs(entry.values).max() for entry in effects]
     effects = [effects[at] for at in sorted(np.argsort(sizes)[::-1][: len(colours.PALETTE)])]
     if effects[0].label is not None and len(classes) <= len(colours.PALETTE):
@@ -31,11 +39,20 @@ def effect(
         moved = {entry.label: entry for entry in effects}
         effects = [moved.get(name) or level.model_copy(update={"label": name}) for name in classes]
     axis = effects[0].axes[0]
-    if _is_line(axis):
+    if is_line(axis):
         _lines(axes, axis, [(entry.values, entry.label) for entry in effects])
         _value_axis(axes, "y", scale, multiplies)
+        if rows:
+            # No tick is put beside the histogram, where it would seem to measure that.
+            low, high = axes.get_ylim()
+            ticks = zip(axes.get_yticks(), axes.get_yticklabels(), strict=True)
+            kept = {tick: label.get_text() for tick, label in ticks if low <= tick <= high}
+            axes.set_yticks(list(kept), list(kept.values()))
+            row_shares.under_lines(axes, rows)
     else:
-        _bars(axes, effects)
+        shown = _bars(axes, effects)
+        if rows:
+            marks.side_labels(axes, [percent(rows.shares[at]) for at in shown])
         _value_axis(axes, "x", scale, multiplies)
 
 
@@ -43,8 +60,8 @@ def line_side(pair: Effect) -> int | None:
     """Which axis has so few points that each can be a line along the other."""
     for side, (own, other) in enumerate((pair.axes, pair.axes[::-1])):
         is_few = len(own.points) <= len(colours.PALETTE) and own.kind != "date"
-        is_coarser = not _is_line(own) or len(own.points) < len(other.points)
-        if is_few and is_coarser and _is_line(other):
+        is_coarser = not is_line(own) or len(own.points) < len(other.points)
+        if is_few and is_coarser and is_line(other):
             return side
     return None
 
@@ -56,7 +73,7 @@ def pair_lines(axes: Axes, effects: Sequence[Effect], scale: str, multiplies: bo
     levels, values = entry.axes[side], np.moveaxis(np.array(entry.values), side, 0)
     names = point_names(levels)
     if levels.part is None and not isinstance(levels.points[0], str):
-        names = [f"{marks.short(levels.column, 16)} = {name}" for name in names]
+        names = [f"{short(levels.column, 16)} = {name}" for name in names]
     _lines(axes, entry.axes[1 - side], list(zip(values, names, strict=True)))
     _value_axis(axes, "y", scale, multiplies)
 
@@ -71,7 +88,7 @@ def interaction(
         # Names are easier to read down the side, and time runs across.
         if _breadth(down) > _breadth(across):
             across, down, values = down, across, values.T
-        if not _is_line(down) and len(down.points) > _CELLS_DOWN:
+        if not is_line(down) and len(down.points) > _CELLS_DOWN:
             shown = np.sort(np.argsort(-np.abs(values).mean(axis=1), kind="stable")[:_CELLS_DOWN])
             if entry.label is None:
                 marks.note_cut(axes, len(shown), len(down.points) + down.left_off)
@@ -84,9 +101,9 @@ def interaction(
     _value_axis(marks.colour_bar(axes, cells), "y", scale, multiplies)
     axes.set(xlabel=_title(across, 32), ylabel=_title(down, 28))
     # The outer cells would reach beyond the training range.
-    if _is_line(across) and len(x) > 1:
+    if is_line(across) and len(x) > 1:
         axes.set_xlim(x[0], x[-1])
-    if not _is_line(down):
+    if not is_line(down):
         axes.invert_yaxis()
     elif len(y) > 1:
         axes.set_ylim(y[0], y[-1])
@@ -96,21 +113,21 @@ def _most_moved(axes: Axes, effects: Sequence[Effect]) -> Effect:
     """Of several classes, only one fits in a chart."""
     entry = max(effects, key=lambda one: float(np.abs(one.interaction or one.values).max()))
     if entry.label is not None:
-        marks.note(axes, f"Class {marks.short(entry.label)}")
+        marks.note(axes, f"Class {short(entry.label)}")
     return entry
 
 
-def _is_line(axis: EffectAxis) -> bool:
+def is_line(axis: EffectAxis) -> bool:
     return axis.kind != "levels" or axis.part == "hour"
 
 
 def _breadth(axis: EffectAxis) -> tuple[bool, bool, int]:
     """Of two lists of levels, the shorter has more room across."""
-    return _is_line(axis), axis.kind == "date" or axis.part is not None, -len(axis.points)
+    return is_line(axis), axis.kind == "date" or axis.part is not None, -len(axis.points)
 
 
 def _title(axis: EffectAxis, width: int) -> str:
-    return marks.short(axis_name(axis.column, axis.part), width)
+    return short(axis_name(axis.column, axis.part), width)
 
 
 def _lines(axes: Axes, axis: EffectAxis, lines: Sequence[tuple[Any, object]]) -> None:
@@ -121,7 +138,8 @@ def _lines(axes: Axes, axis: EffectAxis, lines: Sequence[tuple[Any, object]]) ->
     marks.legend(axes, [entry for entry in drawn if entry[1] is not None])
 
 
-def _bars(axes: Axes, effects: Sequence[Effect]) -> None:
+def _bars(axes: Axes, effects: Sequence[Effect]) -> Ints:
+    """Gives the places of the levels that it shows."""
     axis, table = effects[0].axes[0], np.array([entry.values for entry in effects])
     names, count = point_names(axis), len(axis.points)
     has_order = axis.part in ("month", "weekday") or (
@@ -138,15 +156,16 @@ def _bars(axes: Axes, effects: Sequence[Effect]) -> None:
             shown = np.delete(shown, slice(_BARS // 2, -_BARS // 2))
             marks.note(axes, f"Highest and lowest of {count + axis.left_off:,}")
     series = {str(one.label): own for one, own in zip(effects, table[:, shown], strict=True)}
-    marks.bars(axes, [marks.short(names[at], 18) for at in shown], series)
+    marks.bars(axes, [names[at] for at in shown], series, 16)
+    return shown
 
 
 def _value_axis(axes: Axes, which: marks.Direction, scale: str, multiplies: bool) -> None:
     """Call it after drawing."""
-    label = f"Change in {marks.short(scale.removesuffix(' of the class'), SCALE_WIDTH)}"
+    label = f"Change in {short(scale.removesuffix(' of the class'), SCALE_WIDTH)}"
     if multiplies and marks.factor_ticks(axes, which):
         multiplied = scale.removeprefix("log ").removeprefix("of ")
-        label = f"Factor on {marks.short(multiplied, SCALE_WIDTH)}"
+        label = f"Factor on {short(multiplied, SCALE_WIDTH)}"
     axes.set(**{f"{which}label": label})
 
 
@@ -156,7 +175,7 @@ def _positions(axes: Axes, axis: EffectAxis, which: marks.Direction) -> Any:
     if axis.kind == "date":
         marks.date_axis(axes, which)
         return np.array(axis.points, "datetime64[s]")
-    if not _is_line(axis):
+    if not is_line(axis):
         marks.name_ticks(axes, which, point_names(axis))
         return np.arange(len(axis.points))
     if axis.part == "hour":

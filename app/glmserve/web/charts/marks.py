@@ -1,9 +1,8 @@
-"""The labels and marks that the charts share."""
+"""The axes and marks that the charts share."""
 
 from __future__ import annotations
 
 import math
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -21,6 +20,7 @@ from glmserve.web.charts.colours import (
     STRIPE,
     colour_map,
 )
+from glmserve.web.charts.labels import short_names, tick_labels, width_of
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -35,33 +35,24 @@ Entry: TypeAlias = tuple["Artist", object]
 """A mark, and its name in the legend."""
 
 _POINTS_A_LINE = 400
-_GREY_LINES = 40
+MOST_LINES = len(PALETTE) + 40
 _LARGEST_FACTOR = 1e4
 
 
-def short(name: object, width: int = 22) -> str:
-    """A name that fits beside a chart. Its end is kept: that often tells similar names apart."""
-    # XML can't hold control characters.
-    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    if _width(text) <= width:
-        return text
-    letters = width * len(text) // _width(text)
-    tail = letters // 3
-    return f"{text[: letters - tail - 1]}…{text[-tail:]}"
+def number_axis(axis: Axis) -> None:
+    """Its ticks get as many digits as tell them apart."""
+    from matplotlib.ticker import FuncFormatter
 
-
-def tick_label(value: float, _position: object = None) -> str:
-    for suffix, unit in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
-        if max(unit, 1e4) <= abs(value) < unit * 1e3:
-            return f"{value / unit:.7g}{suffix}".replace("-", "−")
-    return f"{value + 0.0:.7g}".replace("-", "−")
+    formatter = FuncFormatter(lambda value, _: tick_labels([value])[0])
+    formatter.format_ticks = tick_labels  # type: ignore[method-assign]
+    axis.set_major_formatter(formatter)
 
 
 def log_scale(axes: Axes, which: Direction) -> None:
     """Matplotlib's own labels for this scale are formulas, which are turned off."""
     axes.set(**{f"{which}scale": "log"})
     axis = _axis(axes, which)
-    axis.set_major_formatter(tick_label)
+    number_axis(axis)
     axis.set_minor_formatter("")
     low, high = axis.get_data_interval()
     multiples = (1, 2, 5) if 0 < low <= high < 30 * low else (1,)
@@ -107,26 +98,24 @@ def legend(axes: Axes, entries: Sequence[Entry]) -> None:
     """Under the chart, where it hides nothing."""
     if not entries:
         return
-    labels = [short(name, 26) for _, name in entries]
+    labels = short_names([name for _, name in entries], 26)
     room = int(axes.figure.bbox.width / axes.figure.dpi * 10)  # In letters.
-    columns = max(1 if room < 40 else 2, min(4, room // (max(map(_width, labels)) + 3)))
+    columns = max(1 if room < 40 else 2, min(4, room // (max(map(width_of, labels)) + 3)))
     handles = [artist for artist, _ in entries]
     axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
 
-def named_lines(axes: Axes, x: Floats, values: Floats, names: Sequence[str], rank: Floats) -> None:
-    """A line for each column of `values`: the highest ranked in colour, some more in grey."""
-    order = np.argsort(-rank, kind="stable")
-    leading, rest = order[: len(PALETTE)], order[len(PALETTE) :][:_GREY_LINES]
-    if len(rest):
-        axes.plot(x, values[:, rest], color=FAINT, linewidth=0.8)
+def named_lines(axes: Axes, x: Floats, values: Floats, names: Sequence[str], total: int) -> None:
+    """A line for each column of `values`: the first in colour, some more in grey."""
+    if (rest := values[:, len(PALETTE) : MOST_LINES]).size:
+        axes.plot(x, rest, color=FAINT, linewidth=0.8)
     marker = "o" if len(x) == 1 else ""
     entries = [
-        (axes.plot(x, values[:, column], color=colour, marker=marker)[0], names[column])
-        for column, colour in zip(leading, PALETTE, strict=False)
+        (axes.plot(x, line, color=colour, marker=marker)[0], name)
+        for line, name, colour in zip(values.T, names, PALETTE, strict=False)
     ]
     legend(axes, entries)
-    note_cut(axes, len(leading) + len(rest), len(names))
+    note_cut(axes, min(len(names), MOST_LINES), total)
 
 
 def bars(
@@ -141,7 +130,7 @@ def bars(
         colour = by_sign if len(series) == 1 else PALETTE[place]
         entries.append((axes.barh(positions + shift, values, thickness, color=colour)[0], label))
     size = 9.5 if len(names) <= 16 else 7.5
-    axes.set_yticks(positions, [short(name, width) for name in names], fontsize=size)
+    axes.set_yticks(positions, short_names(names, width), fontsize=size)
     spare = max(0, 5 - len(names)) / 2
     axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     axes.axvline(0, color=MUTED, linewidth=0.8)
@@ -151,6 +140,13 @@ def bars(
         for position in positions[::2]:
             axes.axhspan(position - 0.5, position + 0.5, color=STRIPE, linewidth=0, zorder=0)
         legend(axes, entries)
+
+
+def side_labels(axes: Axes, texts: Sequence[str]) -> None:
+    """A figure at the right of each of the `bars`."""
+    side = axes.secondary_yaxis("right")
+    side.set_ticks(range(len(texts)), texts, fontsize=8)
+    side.spines[:].set_visible(False)
 
 
 def dots(axes: Axes, x: Sequence[float], y: Sequence[float]) -> Artist:
@@ -201,7 +197,7 @@ def heat_map(
 
 def colour_bar(axes: Axes, colours: ScalarMappable, label: str = "") -> Axes:
     bar = axes.figure.colorbar(colours, ax=axes, label=label, aspect=30, pad=0.02)
-    bar.ax.yaxis.set_major_formatter(tick_label)
+    number_axis(bar.ax.yaxis)
     bar.ax.spines[:].set_visible(False)
     if bar.solids:
         # By default it is an embedded bitmap, which the chart's security policy would block.
@@ -211,9 +207,9 @@ def colour_bar(axes: Axes, colours: ScalarMappable, label: str = "") -> Axes:
 
 def name_ticks(axes: Axes, which: Direction, names: Sequence[object]) -> None:
     shown = range(0, len(names), math.ceil(len(names) / 25))
-    labels = [short(names[at], 16) for at in shown]
+    labels = short_names([names[at] for at in shown], 16)
     _axis(axes, which).set_ticks(shown, labels, fontsize=9 if len(shown) <= 14 else 7.5)
-    if which == "x" and len(labels) * max(_width(label) + 1 for label in labels) > 40:
+    if which == "x" and len(labels) * max(width_of(label) + 1 for label in labels) > 40:
         axes.tick_params(axis="x", labelrotation=90)
 
 
@@ -228,9 +224,9 @@ def date_axis(axes: Axes, which: Direction) -> None:
     _axis(axes, which).set_major_formatter(formatter)
 
 
-def note_cut(axes: Axes, shown: int, total: int) -> None:
+def note_cut(axes: Axes, shown: int, total: int, which: str = "strongest") -> None:
     if shown < total:
-        note(axes, f"The {shown} largest of {total:,}")
+        note(axes, f"The {shown} {which} of {total:,}")
 
 
 def note(axes: Axes, text: str) -> None:
@@ -244,8 +240,3 @@ def blank(axes: Axes, reason: str) -> None:
 
 def _axis(axes: Axes, which: Direction) -> Axis:
     return axes.xaxis if which == "x" else axes.yaxis
-
-
-def _width(text: str) -> int:
-    """In Latin letters. A Korean or Chinese one takes about two."""
-    return sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in text)

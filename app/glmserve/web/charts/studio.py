@@ -22,7 +22,7 @@ from glmserve.errors import Unavailable
 from glmserve.scratch import memory_folder
 from glmserve.web.charts.chart import MEDIUM, SMALL, Size
 from glmserve.web.charts.colours import AXIS, CARD, GRID, INK, MUTED, PALETTE, with_dark_theme
-from glmserve.web.charts.marks import blank, tick_label
+from glmserve.web.charts.marks import blank, number_axis
 
 _NICENESS = 5
 logger = logging.getLogger(__name__)
@@ -143,8 +143,8 @@ def _render(size: Size, draw: Callable[..., None], *arguments: object) -> bytes:
         axes = figure.add_subplot()
         axes.set_prop_cycle(color=PALETTE)
         axes.locator_params(nbins={SMALL: 3, MEDIUM: 5}.get(size, 6), steps=[1, 2, 5, 10])
-        axes.xaxis.set_major_formatter(tick_label)
-        axes.yaxis.set_major_formatter(tick_label)
+        number_axis(axes.xaxis)
+        number_axis(axes.yaxis)
         draw(axes, *arguments)
         document = io.StringIO()
         figure.savefig(document, format="svg", metadata={"Date": None, "Creator": None})

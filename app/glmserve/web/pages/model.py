@@ -7,28 +7,30 @@ from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from glmserve.api.routing import ServicesDep
+from glmserve.errors import NotFound
+from glmserve.web.charts.chart import REGULAR
 from glmserve.web.charts.model_catalogue import evaluation_charts
-from glmserve.web.model_view import model_sections, relativity_section
-from glmserve.web.rendering import GalleryDep, page_router, render_page
+from glmserve.web.charts.survival import of_row
+from glmserve.web.model_view import relativity_section
+from glmserve.web.rendering import GalleryDep, page_router, render_page, svg_response
 
 router = page_router()
 
 
 @router.get("/models/{reference}")
-def model_page(
+async def model_page(
     request: Request, services: ServicesDep, gallery: GalleryDep, reference: str
 ) -> Response:
     gallery.studio.start()
-    view = gallery.view(reference)
+    view = await gallery.view(reference)
     model = view.summary
-    return render_page(
-        request,
-        "model.html",
-        200,
-        **model_sections(services.models, view),
-        named=services.names.get(model.name) if model.name else None,
-        sources={name: _plot_address(model.id, name) for name in view.charts},
-    )
+
+    def page() -> Response:
+        named = services.names.get(model.name) if model.name else None
+        sources = {name: _plot_address(model.id, name) for name in view.charts}
+        return render_page(request, "model.html", 200, **view.context, named=named, sources=sources)
+
+    return await run_in_threadpool(page)
 
 
 @router.get("/models/{reference}/threshold")
@@ -50,14 +52,26 @@ def at_threshold(
     )
 
 
+@router.get("/models/{reference}/survival.svg")
+async def survival_of_row(
+    gallery: GalleryDep, reference: str, hazard_ratio: Annotated[float, Query(ge=0, le=1e300)]
+) -> Response:
+    """For a row of the prediction form, whose prediction is `hazard_ratio`."""
+    view = await gallery.view(reference)
+    if (baseline := view.behaviour.baseline_hazard) is None:
+        raise NotFound("plot_not_found", "Only a Cox model has a curve of survival.")
+    target = view.summary.target
+    return svg_response(await gallery.studio.draw(REGULAR, of_row, target, *baseline, hazard_ratio))
+
+
 @router.get("/models/{reference}/relativities")
 async def relativities(
     request: Request, services: ServicesDep, gallery: GalleryDep, reference: str
 ) -> Response:
     """The part of a model's page that needs its training rows."""
-    view = await run_in_threadpool(gallery.view, reference)
+    view = await gallery.view(reference)
     section = await relativity_section(services, view)
-    page = partial(render_page, request, "relativities.html", 200, facts=view.facts, **section)
+    page = partial(render_page, request, "relativities.html", 200, **view.context, **section)
     return await run_in_threadpool(page)
 
 
