@@ -6,8 +6,10 @@ import pytest
 from glmserve.errors import InvalidInput
 from glmserve.ingest.batches import carried
 from glmserve.ingest.conform import conform
+from glmserve.ingest.records import RecordReader
 from glmserve.json_types import ValueFormat
 from glmserve.model.inputs import Input
+from glmserve.settings import Limits
 
 X = Input(name="x", type="number")
 CODE = Input(name="code", type="category", levels=["007", "1", "2.5", "NA", "North"])
@@ -181,3 +183,19 @@ def test_a_stored_table_conforms_to_a_model(files):
     }
     with pytest.raises(InvalidInput, match="column 'y'"):
         conform(table, [Input(name="y", type="number")])
+
+
+def test_a_decimal_mark_that_may_change_is_refused_as_in_an_upload(files):
+    x = Input(name="x", type="number", format=ValueFormat(version=2))
+    mixed = 'x,n\n"7,373",a\n2.130,b\n'
+    with pytest.raises(InvalidInput, match="decimal mark may change"):
+        files.to_predict(mixed, [x])
+    assert files.to_predict(mixed, [x], decimal="both")["x"] == [7.373, 2.13]
+    assert files.to_predict(mixed, [x], decimal=".")["x"] == [7373, 2.13]
+    assert files.to_predict('x,n\n"7,373",a\n213.5,b\n', [x])["x"] == [7373, 213.5]
+    assert files.to_predict(mixed, [X])["x"] == [7373, 2.13]  # As 0.1.0 read it.
+
+    rows = RecordReader([x], Limits())
+    with pytest.raises(InvalidInput, match="Send them as JSON numbers"):
+        rows.read([{"x": "7,373"}, {"x": "2.130"}])
+    assert rows.read([{"x": "7,373"}, {"x": "213.5"}]).values.tolist() == [[7373, 213.5]]

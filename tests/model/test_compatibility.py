@@ -29,6 +29,7 @@ def priced(**format):
         (YES_NO, {"family": "multinomial", "classes": ["maybe", "no", "yes"]}, "classes 'maybe'"),
         (priced(symbol="$"), priced(symbol="€"), "in €, not $"),
         (priced(symbol="%"), priced(symbol="%", fractions=True), "in fractions, not percent"),
+        (priced(version=2), priced(version=2, symbol="%"), "in percent, not plain numbers"),
         ({"exposure_column": "weight"}, {}, "not a total over 'weight'"),
         ({"inputs": [WEIGHT]}, {}, "needs the columns 'sold', 'make'"),
         ({}, {"inputs": [MAKE | {"type": "number"}]}, "'make' as a number, not a label"),

@@ -201,8 +201,10 @@ def test_versions_are_compared_promoted_rolled_back_and_deleted(page, client, tr
         train_awkward("가격", name="clicked", penalty={"kind": kind})
     page.goto("/names/clicked")
     live = page.locator("tr", has=page.locator(".live"))
+    expect(page.locator("#newest")).to_contain_text("On 24 rows that neither was trained on")
     press(page, "Promote version 2")
     expect(live).to_contain_text("clicked@2")
+    expect(page.locator("#newest h2")).to_have_count(0)
     assert client.get("/api/v1/models/clicked").json()["version"] == 2
     press(page, "Roll back to version 1")
     expect(live).to_contain_text("clicked@1")

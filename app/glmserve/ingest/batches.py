@@ -50,7 +50,7 @@ def read_batches(
                 first_year=options.first_year or stored.first_year,
                 duration=stored.duration and (options.duration or stored.duration),
             )
-            readers.append((at, InputReader(input, format, dates)))
+            readers.append((at, InputReader(input, format, dates, not options.decimal)))
             wanted.formats[at] = format
             if input.type in ("category", "text"):
                 wanted.as_text.add(at)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells, has_infinity
+from glmserve.ingest.decisions.numbers import checked_numbers
 from glmserve.ingest.file_dates import FileDates
 from glmserve.ingest.readings.formatted import read_spellings
 from glmserve.ingest.values import iso_dates, refused_cell, without_stand_ins
@@ -24,8 +25,15 @@ _FAR_OVER_ONE = 5
 class InputReader:
     """Reads one input, block after block."""
 
-    def __init__(self, input: Input, format: ValueFormat, dates: FileDates | None = None) -> None:
-        """The readers of one file share `dates`."""
+    def __init__(
+        self,
+        input: Input,
+        format: ValueFormat,
+        dates: FileDates | None = None,
+        doubts_mark: bool = False,
+    ) -> None:
+        """The readers of one file share `dates`. `doubts_mark` if no option gave the mark."""
+        self._doubts_mark = doubts_mark and input.type == "number" and not format.duration
         self._input, self._format = input, format
         self._dates = dates if input.type == "date" else None
         self._reader = cell_reader(input.type, format, input.levels)
@@ -51,7 +59,9 @@ class InputReader:
             if self._dates and cells is raw:
                 values, refused = self._dates.read(cells, format)
             else:
-                values, refused = read_spellings(cells.spellings, self._reader)
+                is_doubted = self._doubts_mark and cells is raw
+                numbers = checked_numbers(cells, format) if is_doubted else None
+                values, refused = read_spellings(cells.spellings, self._reader, numbers=numbers)
             if refused.any() and (bad := refused[cells.codes]).any():
                 row = int(bad.argmax())
                 error = self._reader.refusal(cells.spellings[cells.codes[row]].as_py())

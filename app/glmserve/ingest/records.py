@@ -2,16 +2,21 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from glmserve.errors import InvalidInput, TooLarge
+from glmserve.ingest.cells import Cells
 from glmserve.ingest.conform import find_columns
+from glmserve.ingest.decisions.numbers import checked_numbers
 from glmserve.ingest.values import cell_place, refused_cell
 from glmserve.model.cells import UNSEEN, CellReader, UnreadableCell, composed, spelled, words_of
+from glmserve.model.cells.numbers import GROUP_MARK
 from glmserve.model.inputs import Input, cell_reader
 from glmserve.prediction.batch import Batch
 from glmserve.schemas.prediction import Cell
@@ -48,6 +53,7 @@ class RecordReader:
         unseen: dict[str, str] = {}
         texts: dict[int, list[list[str]]] = {line: [] for line in self._text_lines}
         read = []
+        spelled_numbers: defaultdict[int, list[str]] = defaultdict(list)
         readers = self._readers_for(rows) if self._unordered and len(rows) > 1 else self._readers
         for number, row in enumerate(rows, first_position + 1):
             if type(row) is not dict:
@@ -63,7 +69,9 @@ class RecordReader:
                 cell = cells[line]
                 code = codes.get(cell) if type(cell) is str else None
                 if code is None:
-                    cells[line] = self._value(cell, readers[line], line, number, unseen)
+                    cells[line] = self._value(
+                        cell, readers[line], line, number, unseen, spelled_numbers
+                    )
                 else:
                     cells[line] = code
             for line, words in texts.items():
@@ -74,8 +82,12 @@ class RecordReader:
             if not _PLAIN.issuperset(map(type, cells)):
                 for line, cell in enumerate(cells):
                     if type(cell) not in _PLAIN:
-                        cells[line] = self._value(cell, readers[line], line, number, unseen)
+                        cells[line] = self._value(
+                            cell, readers[line], line, number, unseen, spelled_numbers
+                        )
             read.append(cells)
+        for line, spellings in spelled_numbers.items():
+            self._refuse_changing_mark(self._inputs[line], spellings)
         values = np.ascontiguousarray(np.array(read, dtype=np.float64).T)
         return Batch(values, range(first_position, first_position + len(read)), unseen, texts)
 
@@ -96,6 +108,12 @@ class RecordReader:
                 readers[line] = cell_reader("date", format)
         return readers
 
+    def _refuse_changing_mark(self, entry: Input, spellings: list[str]) -> None:
+        group = GROUP_MARK[entry.format.decimal]
+        if len(spellings) > 1 and not entry.format.duration and any(group in s for s in spellings):
+            cells = Cells.of(entry.name, pa.array(spellings), self._longest_cell)
+            checked_numbers(cells, entry.format, "Send them as JSON numbers.")
+
     def _check(self, cell: Any, line: int, number: int) -> None:
         if type(cell) is not str:
             _check_single(cell, self._names[line], number)
@@ -107,7 +125,13 @@ class RecordReader:
             )
 
     def _value(
-        self, cell: Any, reader: CellReader, line: int, number: int, unseen: dict[str, str]
+        self,
+        cell: Any,
+        reader: CellReader,
+        line: int,
+        number: int,
+        unseen: dict[str, str],
+        spelled_numbers: defaultdict[int, list[str]],
     ) -> float:
         name = self._names[line]
         self._check(cell, line, number)
@@ -115,6 +139,8 @@ class RecordReader:
             value = reader.read(cell)
         except UnreadableCell as error:
             raise refused_cell(error, number, name) from None
+        if reader.type == "number" and type(cell) is str:
+            spelled_numbers[line].append(cell)
         if value == UNSEEN and reader.type == "category":
             unseen.setdefault(name, composed(spelled(cell, reader.decimal)))
         return value

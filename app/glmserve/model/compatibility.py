@@ -42,8 +42,13 @@ def quantity_change(old: Predictor, new: Predictor) -> str | None:
         return f"predicts {target}, not {quoted(old.target)}"
     if _statistic(old) != _statistic(new):
         return f"predicts {_statistic(new)} of {target}, not {_statistic(old)}"
-    if units := _other_unit(old.target_format, new.target_format):
+    was, now = old.target_format, new.target_format
+    if units := _other_unit(was, now):
         return f"predicts {target} in {units}"
+    # A bare 0.178 and 17.8% are one value, and 0.1.0 kept no record of the sign.
+    if was.version == now.version > 1 and _is_percent(was) != _is_percent(now):
+        pair = "percent, not plain numbers" if _is_percent(now) else "plain numbers, not percent"
+        return f"predicts {target} in {pair}"
     return None
 
 
@@ -65,6 +70,10 @@ def _scaled_by(predictor: Predictor) -> str:
     return "without an exposure or an offset"
 
 
+def _is_percent(format: ValueFormat) -> bool:
+    return format.symbol == "%" and not format.fractions
+
+
 def _other_unit(old: ValueFormat, new: ValueFormat) -> str | None:
     if clash := clashing_measures(new, old):
         return f"{clash[0]}, not {clash[1]}"
@@ -72,7 +81,7 @@ def _other_unit(old: ValueFormat, new: ValueFormat) -> str | None:
         (old, new, "fractions, not percent"),
         (new, old, "percent, not fractions"),
     ):
-        if one.symbol == "%" and not one.fractions and other.fractions:
+        if _is_percent(one) and other.fractions:
             return words
     return None
 

@@ -12,7 +12,7 @@ from glmserve.api.problems import FORESEEN
 from glmserve.web import downloads
 from glmserve.web.failures import answer_person_or_program
 from glmserve.web.gallery import Gallery
-from glmserve.web.pages import comparison, lists, model, records, sign_in
+from glmserve.web.pages import comparison, lists, model, records, sign_in, versions
 
 
 def add_site(app: FastAPI) -> None:
@@ -27,7 +27,7 @@ def add_site(app: FastAPI) -> None:
 
     app.include_router(downloads.router)
     pages = APIRouter(include_in_schema=False, lifespan=lifespan)
-    for module in (records, lists, model, comparison, sign_in):
+    for module in (records, lists, model, comparison, versions, sign_in):
         pages.include_router(module.router)
     app.include_router(pages)
     for kind in FORESEEN:

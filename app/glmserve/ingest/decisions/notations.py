@@ -195,6 +195,9 @@ class _Amounts:
     def _usual(self, measures: Counter[str], what: str) -> str:
         """The column's one unit or currency. Numbers in another become gaps, if they are rare."""
         usual, *odd = (text for text, _ in measures.most_common(_MOST_UNITS))
+        # An earlier file may have had some as its odd ones.
+        earlier = [one for one in self.draft.format.odd_units if one not in measures]
+        self.draft.record(odd_units=earlier)
         if not odd:
             return usual
         count = measures.total() - measures[usual]
@@ -204,7 +207,7 @@ class _Amounts:
                 f"{self.name} holds numbers in different {what} ({listed([usual, *odd])}), so its "
                 "cells are kept as labels. To use them as amounts, write them all in one.",
             )
-        self.draft.record(odd_units=[*self.draft.format.odd_units, *odd])
+        self.draft.record(odd_units=[*earlier, *odd])
         self.draft.warn(
             "odd_unit",
             f"{self.name} is in {quoted(usual)}, but has {counted(count, 'cell')} in "

@@ -10,12 +10,16 @@ import pyarrow.compute as pc
 
 from glmserve.arrays import Bools, Floats
 from glmserve.errors import InvalidInput
+from glmserve.ingest.cells import Cells
 from glmserve.ingest.decisions.draft import Draft, KeptAsLabels
+from glmserve.ingest.readings.formatted import declared_gaps, numbers_of
 from glmserve.ingest.readings.numbers import NumberReadings
 from glmserve.ingest.readings.patterns import matching, probes
 from glmserve.ingest.values import ambiguous_number
+from glmserve.json_types import ValueFormat
 from glmserve.model.cells import Mark, is_missing_token
 from glmserve.model.cells.numbers import GROUP_MARK
+from glmserve.model.inputs import cell_reader
 from glmserve.schemas.dataset import ReadOptions
 from glmserve.table import Column
 from glmserve.wording import quoted
@@ -97,7 +101,7 @@ def number_column(draft: Draft, options: ReadOptions, mark: Mark | None, is_usua
         if ambiguous.any():
             if mark is None:
                 raise ambiguous_number(draft.name, draft.example(ambiguous))
-            _refuse_changing_mark(draft, readings, mark)
+            refuse_changing_mark(draft, readings, mark)
     both_marks = options.decimal == "both"
     draft.record(decimal=mark or ".", both_marks=both_marks)
     if draft.format.duration:
@@ -119,7 +123,7 @@ def _looks_grouped(draft: Draft, readings: NumberReadings, mark: Mark | None) ->
     )
 
 
-def _refuse_changing_mark(draft: Draft, readings: NumberReadings, mark: Mark) -> None:
+def refuse_changing_mark(draft: Draft, readings: NumberReadings, mark: Mark, fix: str = "") -> None:
     """7,373 is no 7373 beside 2,5, nor where the other numbers are like 2.130 or 6.4."""
     is_used, spellings, group = draft.valid(), draft.cells.spellings, GROUP_MARK[mark]
     grouped = is_used & (abs(readings.values(mark)) > abs(readings.values(mark, both_marks=True)))
@@ -133,12 +137,26 @@ def _refuse_changing_mark(draft: Draft, readings: NumberReadings, mark: Mark) ->
         alike = matching(spellings, rf"\d[{mark}]\d{{3}}\D*$")[rivals].all()
         if not (alike or _stand_apart(draft, abs(readings.values(mark)), grouped, rivals)):
             return
+    fix = fix or (
+        f"Set the decimal option to 'both' if it does, or to '{mark}' if '{group}' groups "
+        "thousands there."
+    )
     raise InvalidInput(
         "ambiguous_number",
         f"Column {quoted(draft.name)} has {quoted(draft.example(rivals))} and "
-        f"{quoted(draft.example(grouped))}, so its decimal mark may change. Set the decimal option "
-        f"to 'both' if it does, or to '{mark}' if '{group}' groups thousands there.",
+        f"{quoted(draft.example(grouped))}, so its decimal mark may change. {fix}",
     )
+
+
+def checked_numbers(cells: Cells, format: ValueFormat, fix: str = "") -> NumberReadings:
+    """The readings of cells to predict, refused as an upload's are if their mark may change."""
+    reader = cell_reader("number", format)
+    readings = numbers_of(cells.spellings, reader)
+    if format.version > 1 and not format.both_marks and readings.ambiguous().any():
+        counts = np.where(declared_gaps(cells.spellings, reader), 0, cells.counts())
+        draft = Draft(cells, format, counts, readings=readings)
+        refuse_changing_mark(draft, readings, format.decimal, fix)
+    return readings
 
 
 def _stand_apart(draft: Draft, sizes: Floats, grouped: Bools, fractional: Bools) -> bool:

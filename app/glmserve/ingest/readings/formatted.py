@@ -12,18 +12,21 @@ from glmserve.model.cells import CellReader, UnreadableCell
 
 
 def read_spellings(
-    spellings: pa.Array, reader: CellReader, dates: DateReadings | None = None
+    spellings: pa.Array,
+    reader: CellReader,
+    dates: DateReadings | None = None,
+    numbers: NumberReadings | None = None,
 ) -> tuple[Floats, Bools]:
     """`reader.read` of many trimmed numbers or dates: their values, and which it refuses.
 
-    `dates` spares a second reading of them.
+    `dates` or `numbers` spare a second reading of them.
     """
     if reader.type == "date":
         values = (dates or DateReadings.of(spellings, reader)).values(reader.date_order).copy()
     elif reader.duration:
         values = seconds_of(spellings, reader.duration)
     else:
-        readings = NumberReadings.of(_without_unit(spellings, reader.unit)).fitting(reader)
+        readings = numbers or numbers_of(spellings, reader)
         values = readings.values(reader.decimal, reader.both_marks)
     unread = np.flatnonzero(np.isnan(values) | declared_gaps(spellings, reader))
     values[np.isin(values, reader.gap_values)] = np.nan
@@ -34,6 +37,10 @@ def read_spellings(
         except UnreadableCell:
             refused[at] = True
     return values, refused
+
+
+def numbers_of(spellings: pa.Array, reader: CellReader) -> NumberReadings:
+    return NumberReadings.of(_without_unit(spellings, reader.unit)).fitting(reader)
 
 
 def declared_gaps(spellings: pa.Array, reader: CellReader) -> Bools:

@@ -7,6 +7,7 @@ import "./exploration.js";
 import "./job.js";
 import "./lists.js";
 import "./model.js";
+import "./newest.js";
 import "./selection.js";
 import "./training.js";
 import "./upload.js";
