@@ -5,7 +5,7 @@ import pytest
 
 from glmserve.json_types import Strict
 from glmserve.schemas.spec import Spec
-from glmserve.web.form_fields import field_groups, short_spec
+from glmserve.web.form_fields import advice_in_form_words, field_groups, short_spec
 
 FIELDS = {
     field.path: field for group in field_groups(Spec, ["precedent"]).values() for field in group
@@ -64,3 +64,26 @@ def test_help_defaults_and_choices_come_from_the_class():
 def test_a_short_spec_holds_what_it_takes_to_train_the_same_model(options):
     given = {"dataset": "iris", **options}
     assert short_spec(Spec.model_validate(Spec(**given).model_dump())) == given
+
+
+@pytest.mark.parametrize(
+    ("detail", "shown"),
+    [
+        ("Set column_type=a:b\nc:number to read them.", "Set its type to number to read them."),
+        (
+            "Set column_missing=a:b:-9, or missing_token=-9 for all.",
+            "Set its missing value to -9, or “Missing token” to -9 for all.",
+        ),
+        (
+            "'first_year' has a sheet. Set first_year.",
+            "'first_year' has a sheet. Set “First year”.",
+        ),
+    ],
+)
+def test_a_warnings_advice_names_the_forms_fields(detail, shown):
+    assert advice_in_form_words(detail) == shown
+
+
+def test_every_option_that_names_columns_is_a_picker():
+    pickers = {path for path, field in FIELDS.items() if field.kind in ("column", "columns")}
+    assert pickers >= {"event_column", "split.test_column.column", "features.splines"}

@@ -11,7 +11,7 @@ from glmserve.table import Column, Table
 from glmserve.wording import counted, listed, quoted
 
 _MOST_CHANGES = 20
-_NO_CHANGE = Notice(
+NO_CHANGE = Notice(
     code="nothing_changed",
     detail="The correction changed nothing: every column and value is as in the earlier reading.",
 )
@@ -34,7 +34,7 @@ def corrected(earlier: Dataset, before: Table, facts: DatasetFacts, after: Table
         changes[_MOST_CHANGES:] = [f"And {counted(len(changes) - _MOST_CHANGES, 'more change')}."]
     number = earlier.correction.number + 1 if earlier.correction else 1
     correction = Correction(of=earlier.id, number=number, changes=changes)
-    warnings = facts.warnings if changes else [_NO_CHANGE, *facts.warnings]
+    warnings = facts.warnings if changes else [NO_CHANGE, *facts.warnings]
     return facts.model_copy(update={"correction": correction, "warnings": warnings})
 
 

@@ -1,6 +1,7 @@
 """Form fields derived from a pydantic class, so that a new option needs no change to a page."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
@@ -8,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import BaseModel
 
 from glmserve.json_schema import Schema, alternatives, inlined_schema
+from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.spec import Spec
 from glmserve.web.wording import words
 
@@ -23,9 +25,18 @@ _LABELS = {
     "features.exclude": "Columns to leave out",
     "features.keep": "Columns to keep",
     "features.pca": "PCA",
+    "target_transform.function": "Transform",
+    "split.test_column.column": "Test column",
+    "split.test_column.value": "Its value in test rows",
+    "cv.seed": "Seed of the folds",
+    "threshold.rule": "Threshold rule",
+    "threshold.value": "Threshold",
     "penalty.kind": "Penalty",
     "solver.kind": "Solver",
 }
+# A key of one word, such as sheet, is an option only before an equals sign.
+_READ_KEYS = (key if "_" in key else f"{key}(?==)" for key in ReadOptions.model_fields)
+_READ_OPTION = re.compile(rf"(?<![\w'])({'|'.join(_READ_KEYS)})\b(=?)")
 
 
 @dataclass(frozen=True)
@@ -78,8 +89,17 @@ def spec_words(spec: Spec) -> str:
     ).items():
         if path not in ("dataset", "target", "name") and not isinstance(value, dict):
             text = ", ".join(map(str, value)) if isinstance(value, list) else value
-            parts.append(f"{words(path).replace('.', ' ')}: {text}")
+            parts.append(f"{_label(path)}: {words(text) if path.endswith('kind') else text}")
     return "; ".join(parts)
+
+
+def advice_in_form_words(detail: str) -> str:
+    """A reading's warning, whose `option=value` is said as the form that corrects it would."""
+    detail = re.sub(
+        r"(?s)\bcolumn_type=.+?:(number|category|date|text)\b", r"its type to \1", detail
+    )
+    detail = re.sub(r"(?s)\bcolumn_missing=.+?:(?=[^:]+$)", "its missing value to ", detail)
+    return _READ_OPTION.sub(lambda found: f"“{_label(found[1])}”{' to ' * bool(found[2])}", detail)
 
 
 def values_by_path(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -97,10 +117,8 @@ def _fields(path: str, schema: Schema) -> Iterator[FormField]:
         for name, nested in options[0]["properties"].items():
             yield from _fields(f"{path}.{name}", nested)
         return
-    label = path.split(".", 1)[-1].replace("_", " ").replace(".", ": ")
-    label = _LABELS.get(path, label.capitalize())
     default = None if path in _SIGNIFICANT else schema.get("default")
-    field = FormField(path, label, schema.get("description", ""), _kind(path, options))
+    field = FormField(path, _label(path), schema.get("description", ""), _kind(path, options))
     if field.kind == "choice":
         values = [value for option in options for value in _listed(option) if value != default]
         choices = tuple((json.dumps(value), _words(value)) for value in values)
@@ -111,6 +129,11 @@ def _fields(path: str, schema: Schema) -> Iterator[FormField]:
         yield replace(field, example="0.1, 0.01, 0.001")
     else:
         yield replace(field, placeholder="" if default in (None, []) else str(default))
+
+
+def _label(path: str) -> str:
+    key = path.split(".", 1)[-1]
+    return _LABELS.get(path) or words(key).replace(".", ": ").capitalize()
 
 
 def _kind(path: str, options: list[Schema]) -> Kind:

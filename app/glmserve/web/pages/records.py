@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from glmserve.api.routing import ServicesDep
 from glmserve.errors import InvalidInput, NotFound
 from glmserve.ingest.builtins import BUILT_IN_NAMES
-from glmserve.ingest.corrections import starting_options
+from glmserve.ingest.corrections import NO_CHANGE, starting_options
 from glmserve.json_types import Page
 from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.spec import Share, Spec
@@ -23,7 +23,7 @@ from glmserve.services.datasets import StoredProfile
 from glmserve.web.charts import dataset_catalogue
 from glmserve.web.charts.chart import REGULAR
 from glmserve.web.charts.training import live_loss
-from glmserve.web.form_fields import field_groups, short_spec, values_by_path
+from glmserve.web.form_fields import advice_in_form_words, field_groups, short_spec, values_by_path
 from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_page, svg_response
 
 _RECENT_MODELS = 5
@@ -78,6 +78,11 @@ async def dataset_page(
         read_fields=_fields(ReadOptions)[""],
         spec_fields=_fields(Spec, ("dataset", "target", "precedent"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
+        warnings=[
+            warning.model_copy(update={"detail": advice_in_form_words(warning.detail)})
+            for warning in dataset.warnings
+            if warning.code != NO_CHANGE.code
+        ],
         given=starting_options(dataset.reading),
     )
 
