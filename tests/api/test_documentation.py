@@ -1,10 +1,13 @@
+import json
 import re
 import shutil
 import subprocess
 import sys
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from glmserve.api.examples import UPLOAD
 from tests.conftest import http_client
 
 
@@ -30,6 +33,10 @@ def pasted(parameter, answers):
     return asked and answers[asked[1]].json()["id"]
 
 
+def with_upload(text, answers):
+    return text.replace(UPLOAD, answers["POST /api/v1/datasets"].json()["id"])
+
+
 def execute(client, method, path, operation, answers):
     values = {"path": {}, "query": {}, "header": {}}
     for parameter in operation.get("parameters", []):
@@ -39,7 +46,9 @@ def execute(client, method, path, operation, answers):
     if "requestBody" in operation:
         media_type, content = next(iter(operation["requestBody"]["content"].items()))
         values["header"]["content-type"] = media_type
-        body = {"json" if media_type == "application/json" else "content": prefilled(content)}
+        text = prefilled(content)
+        is_json = media_type == "application/json"
+        body = {"content": with_upload(json.dumps(text), answers) if is_json else text}
     address = path.format(**values["path"])
     answer = client.request(
         method, address, params=values["query"], headers=values["header"], **body
@@ -53,15 +62,19 @@ def document(client):
     return client.get("/openapi.json").json()
 
 
-def test_every_example_succeeds_on_a_fresh_server(start_server, document):
+def test_every_example_succeeds_twice(start_server, document):
     operations = list(operations_in_page_order(document))
     assert len(operations) == sum(map(len, document["paths"].values()))
     answers = {}
     with http_client(start_server(job_slots=1).url) as client:
-        for method, path, operation in operations:
+        for method, path, operation in operations * 2:
             answer = execute(client, method, path, operation, answers)
             assert answer.is_success, (method, path, answer.text)
             assert str(answer.status_code) in operation["responses"]
+            assert '"failed"' not in answer.text or path == "/metrics", (path, answer.text)
+    # The examples' houses cost 82 + 3 × area + 12 × rooms, give or take 20.
+    predicted = answers["POST /api/v1/models/{id}/predict"].json()["predictions"]
+    assert predicted == [pytest.approx(358, abs=10)]
 
 
 def test_a_name_is_not_the_id_of_a_dataset_or_a_job(make_client):
@@ -77,7 +90,7 @@ def test_a_name_is_not_the_id_of_a_dataset_or_a_job(make_client):
 
 
 @pytest.mark.browser
-def test_pressing_execute_succeeds_all_the_way_down_the_page(start_server, document):
+def test_pressing_execute_succeeds_all_the_way_down_the_page_and_again(start_server, document):
     from playwright.sync_api import sync_playwright
 
     server, answers = start_server(), {}
@@ -90,17 +103,25 @@ def test_pressing_execute_succeeds_all_the_way_down_the_page(start_server, docum
         page.wait_for_selector(".opblock")
         blocks = page.locator(".opblock").all()
         assert len(blocks) == sum(map(len, document["paths"].values()))
-        operations = operations_in_page_order(document)
-        for block, (method, path, operation) in zip(blocks, operations, strict=True):
+        steps = list(zip(blocks, operations_in_page_order(document), strict=True))
+        again = [step for step in steps if step[1][0] != "get"]
+        for block, (method, path, operation) in steps + again:
             block.locator(".opblock-summary-control").click()
             for parameter in operation.get("parameters", []):
                 if value := pasted(parameter, answers):
                     block.locator(f"[data-param-name={parameter['name']}] input").fill(value)
+            if UPLOAD in str(body := operation.get("requestBody")):
+                example = json.dumps(prefilled(body["content"]["application/json"]))
+                block.locator("textarea").fill(with_upload(example, answers))
             with page.expect_response(
                 lambda answer: answer.request.resource_type == "fetch"
             ) as got:
                 block.locator("button.execute").click()
             assert got.value.ok, (got.value.url, got.value.text())
+            sent = dict(parse_qsl(urlsplit(got.value.url).query))
+            for row in block.locator("tr[data-param-in=query]:has(input[type=text])").all():
+                shown = row.locator("input[type=text]").input_value()
+                assert sent.get(row.get_attribute("data-param-name"), "") == shown, got.value.url
             answers[f"{method.upper()} {path}"] = got.value
             block.locator(".live-responses-table").wait_for()
             block.locator(".opblock-summary-control").click()

@@ -161,7 +161,10 @@ def test_an_error_marks_its_field(page, console_errors):
         expect(field).to_be_focused()
         page.locator("#train > details").evaluate("(options) => options.open = true")
         field.fill("")
-    assert all("422" in console_errors.pop() for _ in range(3))
+    page.get_by_label("Family").select_option(label="cox")
+    press(page, "Train")
+    expect(page.get_by_label("Event column")).to_be_focused()
+    assert all("422" in console_errors.pop() for _ in range(4))
     page.get_by_label("Lambda").fill("0, 5,0.1;1e-3")
     assert sent_spec(page)["penalty"] == {"lambda": [0, 5, 0.1, 0.001]}
 

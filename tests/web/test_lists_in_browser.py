@@ -150,3 +150,27 @@ def test_a_long_name_leaves_the_buttons_on_screen(page, site, width):
             "(all) => all.map((button) => button.getBoundingClientRect().right)"
         )
         assert max(edges, default=0) <= width, path
+
+
+def test_a_name_is_retrained_on_a_dataset_or_a_new_file(page, train, upload, console_errors):
+    def text(rows):
+        return "x,y\n" + "".join(
+            f"{row % 17 / 2},{row % 17 + row % 5 / 3}\n" for row in range(rows)
+        )
+
+    train(dataset=upload(text(60)), target="y", name="refreshed", penalty={"kind": "none"})
+    newer, unfit = upload(text(80), name="newer rows"), upload("a,b\n1,2\n3,4\n")
+    page.goto("/names/refreshed")
+    page.get_by_label("Dataset", exact=True).select_option(unfit)
+    press(page, "Retrain on this dataset")
+    expect(page.locator("#retrain [role=alert]")).to_contain_text("lacks 'x'")
+    assert "422" in console_errors.pop()
+    page.get_by_label("Dataset", exact=True).select_option(newer)
+    press(page, "Retrain on this dataset")
+    expect(page.locator("#list tr", has_text="refreshed@2")).to_contain_text("newer rows")
+
+    file = {"name": "newest.csv", "mimeType": "text/csv", "buffer": text(90).encode()}
+    page.get_by_label("Or a new file").set_input_files(file)
+    press(page, "Retrain on this dataset")
+    expect(page.locator("#list tr", has_text="refreshed@3")).to_contain_text("newest.csv")
+    expect(page.locator("#list tr:has(.live)")).to_contain_text("refreshed@1")

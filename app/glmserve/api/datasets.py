@@ -30,6 +30,14 @@ AnyDataset = Annotated[
 UploadedDataset = Annotated[
     str, Path(description="An upload's id. Paste the `id` that `POST /api/v1/datasets` answered.")
 ]
+# The examples' model needs the upload, should they be run again.
+SpareDataset = Annotated[
+    str,
+    Path(
+        description="An upload's id. "
+        "Paste the `id` that `POST /api/v1/datasets/{id}/reread` answered."
+    ),
+]
 
 _FILE_BODY = {
     "required": True,
@@ -136,7 +144,7 @@ def get_dataset(services: ServicesDep, id: AnyDataset) -> Response:
 
 
 @router.delete("/datasets/{id}", status_code=204, responses=problems(404, 409))
-def delete_dataset(services: ServicesDep, id: UploadedDataset) -> None:
+def delete_dataset(services: ServicesDep, id: SpareDataset) -> None:
     """Refused while a job needs it. Its models go on predicting."""
     services.datasets.delete(id)
 

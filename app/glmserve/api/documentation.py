@@ -8,16 +8,24 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from glmserve.api.examples import EXAMPLE_MODEL, UPLOAD
 from glmserve.json_types import Problem
 
 DELETING = "Deleting"
 
-DESCRIPTION = """\
+DESCRIPTION = f"""\
 Send a table or name a built-in dataset, and get a cross-validated model that you can read.
 
-The examples build on each other, so **run them from the top down**. `POST /api/v1/jobs` trains a
-model named `example`, which the later ones use. Where a route needs the id of an upload or of
-a job, paste it from the answer that made it.
+The examples build on each other, so **run them from the top down**, as often as you like:
+
+1. `POST /api/v1/datasets` uploads a table of houses. Copy the `id` of its answer. To send a file of
+   your own, choose `multipart/form-data` there.
+2. `POST /api/v1/jobs` trains the model `{EXAMPLE_MODEL}`. Put that id in place of
+   `{UPLOAD}`.
+3. `POST /api/v1/models/{{id}}/predict` gives the price of a house. For a model of your own, give
+   the job's `model_id` and your own columns.
+
+Where another route needs an id, it says which answer to paste it from.
 
 A failure is a problem document: `code` is stable, and `detail` names the cause and the fix.
 If the server has API keys, press **Authorize** first.
@@ -53,6 +61,10 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     sections: dict[str, None] = {}
     for operations in document["paths"].values():
         for method, operation in operations.items():
+            for parameter in operation.get("parameters", []):
+                # Beside a default, Swagger UI shows the example and sends the default.
+                if "examples" in parameter:
+                    parameter["schema"].pop("default", None)
             # Deletions come last, so that no example removes what a later one needs.
             if method == "delete":
                 operation["tags"] = [DELETING]

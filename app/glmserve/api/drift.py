@@ -7,7 +7,7 @@ from fastapi import Body, Query, Response
 from pydantic import BeforeValidator
 from starlette.concurrency import run_in_threadpool
 
-from glmserve.api.examples import ModelReference, example
+from glmserve.api.examples import ON_UPLOAD, ModelReference, example
 from glmserve.api.names import Name
 from glmserve.api.problems import problems
 from glmserve.api.routing import ServicesDep, api_router, heavy_json, json_response
@@ -35,7 +35,7 @@ Day = Annotated[date, BeforeValidator(_day_of)]
 async def dataset_drift(
     services: ServicesDep,
     id: ModelReference,
-    body: Annotated[DriftRequest, Body(openapi_examples=example({"dataset": "diabetes"}))],
+    body: Annotated[DriftRequest, Body(openapi_examples=example(ON_UPLOAD))],
 ) -> Response:
     """How a dataset differs from the training rows, and which columns moved the predictions."""
     model = await ready_model(services.predictions, id)

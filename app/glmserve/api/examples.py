@@ -5,15 +5,19 @@ from typing import Annotated, Any
 from fastapi import Path
 from fastapi.openapi.models import Example
 
-EXAMPLE_MODEL = "example"
+EXAMPLE_MODEL = "example-houses"
+UPLOAD = "PASTE THE ID OF THE UPLOAD"
+ON_UPLOAD = {"dataset": UPLOAD}
 
+_HOUSES = [(40 + row * 37 % 113, 1 + row % 5, row * row % 23) for row in range(100)]
 CSV = "area,rooms,price\n" + "".join(
-    f"{40 + 7 * row},{1 + row % 4},{90 + 21 * row + 13 * (row % 4) + row % 3}\n"
-    for row in range(30)
+    f"{area},{rooms},{60 + 3 * area + 12 * rooms + 2 * noise}\n" for area, rooms, noise in _HOUSES
 )
+HOUSE = {"area": 80, "rooms": 3}
 SPECS: dict[str, dict[str, Any]] = {
-    "Least squares, which has p-values": {
-        "dataset": "diabetes",
+    "Least squares on the upload, which has p-values": {
+        **ON_UPLOAD,
+        "target": "price",
         "name": EXAMPLE_MODEL,
         "penalty": {"kind": "none"},
     },
@@ -28,13 +32,13 @@ SPECS: dict[str, dict[str, Any]] = {
 }
 EXPORT = {
     "format_version": 1,
-    "target": "target",
+    "target": "price",
     "family": "gaussian",
-    "inputs": [{"name": "bmi", "type": "number"}],
+    "inputs": [{"name": "area", "type": "number"}],
     "outputs": [
         {
-            "intercept": 152.1,
-            "terms": [{"factors": [{"kind": "power", "column": "bmi"}], "weight": 949.4}],
+            "intercept": 115,
+            "terms": [{"factors": [{"kind": "power", "column": "area"}], "weight": 3}],
         }
     ],
 }

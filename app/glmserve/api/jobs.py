@@ -27,7 +27,8 @@ Wait = Annotated[
     Query(
         ge=0,
         le=MAX_WAIT_SECONDS,
-        description="Answer as soon as the job ends, at the latest after this many seconds.",
+        description="Answer as soon as the job ends, at the latest after this many seconds. "
+        "Left out: at once.",
         openapi_examples=example(60),
     ),
 ]

@@ -6,7 +6,7 @@ from fastapi import Body, Path, Query, Request, Response
 
 from glmserve.api import examples
 from glmserve.api.bodies import json_receiver, parse_json
-from glmserve.api.examples import EXAMPLE_MODEL, ModelReference, example
+from glmserve.api.examples import ON_UPLOAD, ModelReference, example
 from glmserve.api.problems import problems
 from glmserve.api.routing import (
     JsonWork,
@@ -85,11 +85,7 @@ async def import_model(
     services: ServicesDep,
     name: Annotated[
         str | None,
-        Query(
-            pattern=NAME_PATTERN,
-            description="Add it as a version of this name.",
-            openapi_examples=example(EXAMPLE_MODEL),
-        ),
+        Query(pattern=NAME_PATTERN, description="Add it as a version of this name."),
     ] = None,
 ) -> Response:
     """Stores a JSON export, from this server or another, as a model."""
@@ -187,7 +183,7 @@ def _relativities_file(services: Services, reference: str) -> SpooledAnswer:
 async def evaluate_model(
     services: ServicesDep,
     id: ModelReference,
-    body: Annotated[EvaluationRequest, Body(openapi_examples=example({"dataset": "diabetes"}))],
+    body: Annotated[EvaluationRequest, Body(openapi_examples=example(ON_UPLOAD))],
     threshold: ReportThreshold = None,
 ) -> Response:
     """The same report on other labelled rows."""
@@ -239,8 +235,8 @@ def delete_model(
     id: Annotated[
         str,
         Path(
-            description="A model's id, `name@3`, or a name that has only one version.",
-            openapi_examples=example(f"{EXAMPLE_MODEL}@2"),
+            description="A model's id, `name@3`, or a name that has only one version. "
+            "Paste the `id` that `POST /api/v1/models` answered."
         ),
     ],
     force: Annotated[bool, Query(description="Delete a name's only version too.")] = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Path, Query, Request, Response
 
-from glmserve.api.examples import EXAMPLE_MODEL, example
+from glmserve.api.examples import EXAMPLE_MODEL, ON_UPLOAD, example
 from glmserve.api.jobs import IdempotencyKey, Wait, accepted
 from glmserve.api.problems import problems
 from glmserve.api.routing import Paging, ServicesDep, api_router, heavy_json, json_response
@@ -46,7 +46,7 @@ async def retrain(
     request: Request,
     services: ServicesDep,
     name: Name,
-    body: Annotated[Retraining, Body(openapi_examples=example({"dataset": "diabetes"}))],
+    body: Annotated[Retraining, Body(openapi_examples=example(ON_UPLOAD))],
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from glmserve.api.examples import EXAMPLE_MODEL, example
+from glmserve.api.examples import EXAMPLE_MODEL, HOUSE, example
 from glmserve.api.uploads import BINARY, FILE_DOCS
 from glmserve.json_schema import alternatives, inlined_schema
 from glmserve.schemas.dataset import ReadOptions
@@ -21,14 +21,10 @@ QUERY_SCHEMAS: dict[str, dict[str, Any]] = {
     if name != "column_type"
 }
 
-_PATIENT = {
-    "age": 0.038, "sex": 0.05, "bmi": 0.062, "bp": 0.022, "s1": -0.044,
-    "s2": -0.035, "s3": -0.043, "s4": -0.003, "s5": 0.02, "s6": -0.018,
-}  # fmt: skip
-_CSV_EXAMPLE = f"{','.join(_PATIENT)}\n{','.join(map(str, _PATIENT.values()))}\n"
+_CSV_EXAMPLE = f"{','.join(HOUSE)}\n{','.join(map(str, HOUSE.values()))}\n"
 _TENSORS = [
     {"name": name, "datatype": "FP64", "shape": [1], "data": [value]}
-    for name, value in _PATIENT.items()
+    for name, value in HOUSE.items()
 ]
 
 
@@ -61,7 +57,7 @@ PREDICT_DOCS = {
     "requestBody": {
         "required": True,
         "content": {
-            **_json_body(PredictRequest, {"rows": [_PATIENT]}),
+            **_json_body(PredictRequest, {"rows": [HOUSE]}),
             "text/csv": {"schema": {"type": "string"}, "examples": example(_CSV_EXAMPLE)},
             **FILE_DOCS,
         },

@@ -81,7 +81,7 @@ class Jobs:
             raise Conflict(
                 "no_spec",
                 f"Version {named.live_version} of {name!r} was imported, so it has no spec to "
-                "train again. Send a spec with this name to POST /jobs.",
+                "train again. Train a model under this name instead.",
             )
         precedent = self._provenance.precedent(live)
         spec = facts.spec.model_copy(

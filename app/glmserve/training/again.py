@@ -25,7 +25,7 @@ def for_retraining(spec: Spec, table: Table, inputs: Collection[str]) -> Spec:
         raise InvalidInput(
             "missing_column",
             f"The dataset lacks {listed(absent, 10)}, which the live version reads. Add what is "
-            "missing, or train without it by sending the model's spec to POST /jobs.",
+            "missing, or train a model without it under this name.",
         )
     if spec.features.include is not None:
         return spec

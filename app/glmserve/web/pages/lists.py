@@ -16,6 +16,7 @@ from glmserve.web.rendering import PageNumber, page_router, render_page
 from glmserve.web.wording import dataset_title
 
 _PAGE_SIZE = 25
+_CHOICES = 100
 
 router = page_router()
 
@@ -44,25 +45,39 @@ class _Names(NameFilter, _Paged):
     pass
 
 
-def _page(read: Callable[[int, int, Any], Page[Item]], wanted: _Paged) -> Page[Item]:
+def _page(
+    read: Callable[[int, int, Any], Page[Item]], wanted: _Paged, size: int = _PAGE_SIZE
+) -> Page[Item]:
     """The last page stands in for one that deletions have emptied."""
-    page = read(wanted.offset, _PAGE_SIZE, wanted)
+    page = read(wanted.offset, size, wanted)
     if page.items or not page.total:
         return page
-    return read((page.total - 1) // _PAGE_SIZE * _PAGE_SIZE, _PAGE_SIZE, wanted)
+    return read((page.total - 1) // size * size, size, wanted)
 
 
 @router.get("/datasets")
 async def dataset_list(
     request: Request, services: ServicesDep, wanted: Annotated[_Datasets, Query()]
 ) -> Response:
-    light = await services.datasets.is_light_page(wanted.offset, _PAGE_SIZE, wanted)
-    page = await services.heavy.run(_listed_datasets, services, wanted, light=light)
-    return await run_in_threadpool(render_page, request, "datasets.html", page=page, wanted=wanted)
+    return await _render_datasets(request, services, "datasets.html", wanted, _PAGE_SIZE)
 
 
-def _listed_datasets(services: Services, wanted: _Datasets) -> Page[dict[str, object]]:
-    page = _page(services.datasets.page, wanted)
+@router.get("/dataset-choices")
+async def dataset_choices(request: Request, services: ServicesDep) -> Response:
+    """The latest datasets, as the options of a picker."""
+    return await _render_datasets(request, services, "dataset_choices.html", _Datasets(), _CHOICES)
+
+
+async def _render_datasets(
+    request: Request, services: Services, template: str, wanted: _Datasets, size: int
+) -> Response:
+    light = await services.datasets.is_light_page(wanted.offset, size, wanted)
+    page = await services.heavy.run(_listed_datasets, services, wanted, size, light=light)
+    return await run_in_threadpool(render_page, request, template, page=page, wanted=wanted)
+
+
+def _listed_datasets(services: Services, wanted: _Datasets, size: int) -> Page[dict[str, object]]:
+    page = _page(services.datasets.page, wanted, size)
     shown = {"id", "rows", "created_at", "correction"}
     items = [
         one.model_dump(include=shown) | {"title": dataset_title(one), "width": len(one.columns)}

@@ -132,15 +132,19 @@ def _exploration(
 
 @router.get("/jobs/{job_id}")
 def job_page(
-    request: Request, services: ServicesDep, job_id: str, then: Literal["model"] | None = None
+    request: Request,
+    services: ServicesDep,
+    job_id: str,
+    then: Literal["model", "name"] | None = None,
 ) -> Response:
-    """With `then=model`, a job that has succeeded leads straight to its model."""
+    """With `then`, a job that has succeeded leads straight to its model, or to its name."""
     job = services.jobs.get(job_id)
     model = None
     with suppress(NotFound):
         model = services.models.summary(job.model_id) if job.model_id else None
     if model and then:
-        return RedirectResponse(f"/models/{model.id}", 303)
+        to_name = then == "name" and model.name
+        return RedirectResponse(f"/names/{model.name}" if to_name else f"/models/{model.id}", 303)
     return render_page(request, "job.html", job=job, model=model, size=REGULAR)
 
 

@@ -3,28 +3,31 @@
 import { entered, fieldsIn, labelOf } from "./fields.js";
 import { on } from "./requests.js";
 
-const PATH = /(?<![\w.])('?)([a-z][a-z0-9_]*(?:\.[a-z][a-z0-9_]*)*)('?)/g;
+const PATH = /(?<![\w.'])('?)([a-z]\w*(?:\.\w+)*)\1/g;
 
-/** The API's messages name an option by its path. One that the person set is the likeliest cause. */
-function blamedField(form, message) {
-  const fields = fieldsIn(form);
-  const named = [...message.matchAll(PATH)].flatMap(({ 1: quote, 2: path, index }) => {
-    const field = fields.find(({ dataset }) => `${path}.`.startsWith(`${dataset.path}.`));
-    // A path of one word, such as name or sheet, is also a word of ordinary sentences.
-    const isPath = /[._]/.test(path) || (quote ? index === 0 : message.includes(`${path} option`));
-    return field && (isPath || entered(field).length) ? [{ field, weight: 2 * !!entered(field).length + isPath }] : [];
-  });
-  const holdsQuoted = (field) => [entered(field)].flat().some((value) => value && message.includes(`'${value}'`));
-  const [first] = named.filter(({ field }) => field.name !== "target").sort((a, b) => b.weight - a.weight);
-  return first?.field ?? fields.findLast(holdsQuoted);
+function fieldAt(form, path) {
+  return fieldsIn(form).find(({ dataset }) => `${path}.`.startsWith(`${dataset.path}.`));
 }
 
-/** With the form's labels in place of the API's paths. */
+/** The API's messages name an option by its path. One that the person set is the likelier cause. */
+function blamedField(form, message) {
+  const named = [...message.matchAll(PATH)].flatMap(({ 1: quote, 2: path, index }) => {
+    const field = fieldAt(form, path);
+    if (!field || path === "target") return [];
+    // A path of one word, such as name or sheet, is also a word of ordinary sentences.
+    const isPath = quote ? index === 0 : /[._]/.test(path) || message.includes(`${path} option`);
+    const weight = 2 * isPath + (entered(field).length > 0);
+    return weight ? [{ field, weight }] : [];
+  });
+  const holdsQuoted = (field) => [entered(field)].flat().some((value) => value && message.includes(`'${value}'`));
+  return named.sort((a, b) => b.weight - a.weight)[0]?.field ?? fieldsIn(form).findLast(holdsQuoted);
+}
+
+/** With the form's labels in place of the API's paths. Other quoted words are the person's own. */
 function inFormWords(form, message) {
-  const fields = new Map(fieldsIn(form).map((field) => [field.dataset.path, field]));
-  return message.replace(PATH, (whole, opening, path, closing, index) => {
-    const isPath = opening ? index === 0 && closing : /[._]/.test(path) && !closing;
-    return isPath && fields.has(path) ? `“${labelOf(fields.get(path))}”` : whole;
+  return message.replace(PATH, (whole, quote, path, index) => {
+    const field = (quote ? index === 0 : /[._]/.test(path)) && fieldAt(form, path);
+    return field ? `“${labelOf(field)}”` : whole;
   });
 }
 

@@ -33,7 +33,7 @@ function follow(panel) {
   poll(panel, async () => {
     const job = await call("GET", `/jobs/${id}`);
     if (job.status !== "queued" && job.status !== "running") {
-      location.replace(`${ROOT}/jobs/${id}?then=model`);
+      location.replace(`${ROOT}/jobs/${id}${location.search || "?then=model"}`);
       return;
     }
     Object.assign(document.getElementById("status"), { textContent: job.status, className: `badge ${job.status}` });

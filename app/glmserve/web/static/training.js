@@ -1,12 +1,8 @@
-// Starting a job: from a dataset's form, or from a name's page.
+// A dataset's training form.
 
 import "./field_errors.js";
 import { enter, entered, fieldsIn, readFields, summarise } from "./fields.js";
 import { ROOT, call, on, onSubmit } from "./requests.js";
-
-function follow(job) {
-  location.assign(`${ROOT}/jobs/${job.id}?then=model`);
-}
 
 /** What the person set wins over what is suggested. Lists of columns are joined. */
 function merged(suggested, own) {
@@ -17,7 +13,9 @@ function merged(suggested, own) {
 
 onSubmit("#train", async (form, button) => {
   const suggested = JSON.parse(button?.dataset.suggested ?? "{}");
-  follow(await call("POST", "/jobs", merged(suggested, { dataset: form.dataset.dataset, ...readFields(form) })));
+  const own = { ...JSON.parse(form.dataset.fixed), ...readFields(form) };
+  const job = await call("POST", "/jobs", merged(suggested, own));
+  location.assign(`${ROOT}/jobs/${job.id}?then=model`);
 });
 
 // The page's place in the history keeps what was typed, for Back and for a reload.
