@@ -83,3 +83,25 @@ def test_a_perfect_ranking_of_five_positives_claims_no_certainty():
     y = 1.0 * (np.arange(100) < 5)
     interval = report_on(Sample(RARE, y, y[None] - 2, None)).intervals["roc_auc"]
     assert interval.upper == 1 and 0.7 < interval.lower < 0.9
+
+
+@pytest.mark.parametrize(("family", "rate", "rows"), [("poisson", 1, 200), ("tweedie", 0.2, 1_000)])
+def test_the_interval_of_the_deviance_saved_covers(family, rate, rows):
+    random = np.random.default_rng(0)
+    predictor = model(family=family, tweedie_power=1.5 if family == "tweedie" else None)
+
+    def draw(rows):
+        eta = random.normal(np.log(rate), 0.4, rows)
+        counts = random.poisson(np.exp(eta)).astype(float)
+        y = random.gamma(counts) if family == "tweedie" else counts
+        return Sample(predictor, y, eta[None], None)
+
+    everyone, baseline = draw(1_000_000), [float(np.log(rate))]
+    truth = regression_scores(everyone, everyone.with_baseline(baseline, None)).pseudo_r2
+    reports = (
+        gather_evidence(draw(rows), None, "test", baseline, None).report for _ in range(TRIALS)
+    )
+    given = [ends for report in reports if (ends := report.intervals.get("pseudo_r2"))]
+    assert len(given) > 0.8 * TRIALS
+    covered = np.mean([ends.lower <= truth <= ends.upper for ends in given])
+    assert 0.92 <= covered <= 0.99

@@ -32,19 +32,26 @@ def regression_scores(sample: Sample, baseline: Sample | None = None) -> Scores:
 
 
 def _completed(scores: dict[str, float], sample: Sample, baseline: Sample | None) -> Scores:
-    """With the family's own. Unless it has a pseudo R² itself, that is against the baseline."""
-    scores = scores | sample.own_scores()
-    wanted = FAMILIES[sample.predictor.family].headline_metrics
-    if baseline and "pseudo_r2" in wanted and "pseudo_r2" not in scores:
-        null = _errors(baseline, baseline.response()[0]).scores()["deviance"]
-        scores["pseudo_r2"] = 1 - scores["deviance"] / null if null else np.nan
-    return as_scores(scores)
+    if baseline and _saves_deviance(sample):
+        null = np.average(baseline.deviance(), weights=baseline.weights)
+        scores = scores | {"pseudo_r2": 1 - scores["deviance"] / float(null) if null else np.nan}
+    return as_scores(scores | sample.own_scores())
+
+
+def _saves_deviance(sample: Sample) -> bool:
+    """Whether its pseudo R² is against the baseline. A quantile model has its own."""
+    return {"pseudo_r2", "deviance"} <= set(FAMILIES[sample.predictor.family].headline_metrics)
 
 
 def regression_report(sample: Sample, baseline: Sample, source: ReportSource) -> Report:
     predicted = sample.response()[0]
     errors = _errors(sample, predicted)
     scores, (ends, withheld) = errors.scores(), errors.intervals()
+    if _saves_deviance(sample):
+        if "deviance" in withheld:
+            withheld.append("pseudo_r2")
+        else:
+            ends |= errors.saved_interval(baseline.deviance())
     predicted = np.fmax(np.fmin(predicted, _FAR), -_FAR)
     residuals = np.clip(sample.y - predicted, -_FAR, _FAR)
     shown = _shown_rows(residuals)

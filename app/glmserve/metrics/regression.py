@@ -59,6 +59,16 @@ class Errors:
             if name not in withheld
         }, withheld
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def saved_interval(self, null_deviance: Floats) -> Ends:
+        """Of the share of another model's deviance that is saved. A hard row is hard for both."""
+        losses = [self._losses[2], null_deviance]
+        total = len(null_deviance) if self._weights is None else self._weights.sum()
+        means = np.array([[self._mean(loss)] for loss in losses])
+        own, null = means + resampled_changes(losses, self._weights) / total
+        saved = float(1 - means[0, 0] / means[1, 0])
+        return percentile_intervals({"pseudo_r2": saved}, {"pseudo_r2": 1 - own / null})
+
     def _rise(self, errors: Floats, power: int) -> float:
         return possible_rise(errors, power, self._weights)
 

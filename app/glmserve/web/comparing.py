@@ -86,7 +86,8 @@ def score_rows(entrants: list[Entrant], is_ranked: bool) -> dict[str, list[Figur
     rows = {}
     for metric in Scores.model_fields:
         values = [getattr(entrant.report.metrics, metric) for entrant in entrants]
-        if all(value is None for value in values):
+        repeats = metric == "deviance" and values == [one.report.metrics.mse for one in entrants]
+        if repeats or all(value is None for value in values):
             continue
         texts = [score(value, digits=_DIGITS) for value in values]
         rivals = [at for at, one in enumerate(entrants) if values[at] is not None and not one.leaks]
@@ -117,7 +118,7 @@ def spec_differences(entrants: list[Entrant]) -> dict[str, list[str]]:
 
 
 def _options(facts: ModelFacts) -> dict[str, str]:
-    unused = {"penalty", "solver"} if facts.spec.is_additive else set()
+    unused = {"penalty"} if facts.spec.is_additive else set()
     values = values_by_path(facts.spec.model_dump(mode="json", exclude=_NOT_OPTIONS | unused))
     return {
         path: _in_words(value)

@@ -149,7 +149,7 @@ def load_view(models: Models, model_id: str) -> ModelView:
     training = Training(
         extract=extract,
         test_values_digest=sketch.test_values_digest if sketch else None,
-        has_row_shares=sketch is not None,
+        has_row_shares=bool(sketch and sketch.row_shares),
         verdict=verdict(facts, report),
         headline=headline(facts, report),
         make_up=make_up(facts, extract.terms),

@@ -1,6 +1,6 @@
 """How good a model is, in words and in a few figures. Its family says which scores suit it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from glmserve.baselines import best_constant_scores
 from glmserve.model.families import family_of
 from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.report import Report
-from glmserve.web.wording import metric_name, number, percent, score
+from glmserve.web.wording import digits_apart, metric_name, number, percent, score
 from glmserve.wording import counted
 
 _ROWS = {
@@ -18,7 +18,6 @@ _ROWS = {
     "dataset": "On {rows}",
 }
 _BASELINE = "a baseline that ignores every column"
-_CHANCE = ", a gap that could be chance"
 
 
 class Tile(NamedTuple):
@@ -34,17 +33,20 @@ def baseline_scores(report: Report) -> dict[str, float | None]:
     return scores
 
 
-def score_tiles(report: Report, metrics: tuple[str, ...]) -> list[Tile]:
+def score_tiles(report: Report, metrics: Sequence[str]) -> list[Tile]:
     scores, baseline = dict(report.metrics), baseline_scores(report)
-    return [
-        Tile(metric_name(name), score(scores[name]), f"baseline {score(baseline[name], True)}")
-        for name in metrics
-    ]
+    return [_tile(name, scores[name], baseline[name]) for name in metrics]
+
+
+def _tile(metric: str, value: float | None, baseline: float | None) -> Tile:
+    digits = min(digits_apart((value, baseline), 3), 5)
+    note = "" if baseline is None else f"baseline {score(baseline, True, digits)}"
+    return Tile(metric_name(metric), score(value, digits=digits), note)
 
 
 def headline(facts: ModelFacts, report: Report) -> list[Tile]:
     suited = family_of(facts.family, facts).headline_metrics
-    tiles = score_tiles(report, tuple(name for name in suited if _has(report, name)))
+    tiles = score_tiles(report, [name for name in suited if _has(report, name)])
     if (error := _median_error(facts, report)) is not None:
         tiles.insert(1, Tile("Median error", number(error, 3), "half are smaller"))
     if (balance := report.balance) and "deviance" in suited:
@@ -117,8 +119,7 @@ def _of_deviance(facts: ModelFacts, report: Report) -> Iterator[str]:
     if loss is None or not baseline:
         yield "its deviance can't be set against a baseline's"
         return
-    # The interval is of the deviance alone, and too wide to tell whether the gap is chance.
-    doubt = _doubt(report, "deviance", baseline, ", a gap inside its 95% interval")
+    doubt = _doubt(report, "pseudo_r2", 0)
     yield f"its deviance is {_gain(loss / baseline, doubt)}"
 
 
@@ -169,9 +170,9 @@ def _of_classes(report: Report) -> Iterator[str]:
         )
 
 
-def _doubt(report: Report, metric: str, baseline: float | None, if_within: str = _CHANCE) -> str:
+def _doubt(report: Report, metric: str, baseline: float | None) -> str:
     if metric in report.intervals_withheld:
         return ", though the rows are too few to say how surely"
     interval = report.intervals.get(metric)
     within = interval and baseline is not None and interval.lower <= baseline <= interval.upper
-    return if_within if within else ""
+    return ", a gap that could be chance" if within else ""

@@ -57,7 +57,7 @@ def score(value: float | None, is_baseline: bool = False, digits: int = 3) -> st
     """A near miss must not read as 1. A baseline's R² is a hair from 0, which says nothing."""
     if value is None or (is_baseline and -0.0005 < value < 0):
         return number(value and 0.0)
-    return number(value, min(digits_apart((value, 1.0), digits), 6))
+    return number(value, min(digits_apart((value, 1.0), digits), 10))
 
 
 def factor(value: float | None) -> str:
@@ -83,7 +83,7 @@ def value_range(entry: Input) -> str:
         return ""
     if entry.type == "date":
         return " to ".join(str(np.datetime64(math.floor(days), "D")) for days in (low, high))
-    digits = digits_apart((low, high), 6)
+    digits = digits_apart((low, high), 4)
     return cell(low, digits) if low == high else f"{cell(low, digits)} to {cell(high, digits)}"
 
 

@@ -46,15 +46,18 @@ def lift(axes: Axes, model: Extract) -> None:
     bands = model.report.balance.deciles if model.report.balance else []
     totals = np.array([[band.actual, band.predicted, band.exposure] for band in bands], float)
     (actual, predicted), tenths = totals[:, :2].T / totals[:, 2], [int(one.label) for one in bands]
-    bars = axes.bar(tenths, actual, color=colours.BLUE)
-    (line,) = axes.plot(tenths, predicted, color=colours.ORANGE, marker="o", markersize=4)
+    lines = {"Actual": (actual, "-"), "Predicted": (predicted, "--")}
+    entries = [
+        (axes.plot(tenths, values, linestyle=style, marker="o", markersize=4)[0], name)
+        for name, (values, style) in lines.items()
+    ]
     spec, positive = model.facts.spec, model.report.positive_class
     measure = f"Mean of {spec.target}" if positive is None else f"Share of {positive}"
     measure = f"{spec.target} per exposure" if spec.exposure_column else measure
     measure = "Events per row" if model.report.survival else measure
     axes.set(xticks=tenths, xlabel="Tenth, by the prediction", ylabel=short(measure, 30))
     axes.grid(False, axis="x")
-    marks.legend(axes, [(bars[0], "Actual"), (line, "Predicted")])
+    marks.legend(axes, entries)
 
 
 def confusion_matrix(axes: Axes, matrix: ConfusionMatrix) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from glmserve.model.families import FAMILIES, SHARES
 from glmserve.schemas.report import Report
 from glmserve.web.charts import evaluation, survival, terms, training
-from glmserve.web.charts.chart import Chart, Charts
+from glmserve.web.charts.chart import SQUARE, Chart, Charts
 from glmserve.web.charts.extract import Extract
 
 _REGRESSION = {
@@ -67,6 +67,7 @@ _TERMS = {
         "How far each column moves the prediction.",
         terms.importance,
         of_models=True,
+        size=SQUARE,
     ),
     "coefficients": Chart(
         "Coefficients",
