@@ -2,27 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from glmserve.arrays import Bools, Ints
 from glmserve.json_types import ColumnType, ValueFormat
+from glmserve.stored_values import StoredValues
 
 GAP_CODE = -1
+BLOCK_ROWS = 1 << 19
 
 
-class StoredValues(Protocol):
-    """A column's values in a file."""
-
-    def __len__(self) -> int: ...
-
-    def read(self, rows: Ints | slice) -> NDArray[Any]: ...
-
-    def whole(self) -> NDArray[Any]: ...
-
-    def release(self) -> None: ...
+def blocks_of(values: NDArray[Any] | StoredValues) -> Iterator[NDArray[Any]]:
+    return (values[first : first + BLOCK_ROWS] for first in range(0, len(values), BLOCK_ROWS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +56,21 @@ class Column:
 
     def read(self, rows: Ints | slice) -> NDArray[Any]:
         """The values of these rows. Of a file, nothing else stays in memory."""
-        return self.source[rows] if isinstance(self.source, np.ndarray) else self.source.read(rows)
+        return self.source[rows]
+
+    def blocks(self) -> Iterator[NDArray[Any]]:
+        """Its values, BLOCK_ROWS at a time."""
+        return blocks_of(self.source)
+
+    def count_gaps(self) -> int:
+        return sum(int(np.count_nonzero(self.are_gaps(block))) for block in self.blocks())
+
+    def are_gaps(self, values: NDArray[Any]) -> Bools:
+        found: Bools = values == GAP_CODE if self.is_coded else np.isnan(values)
+        return found
 
     def gaps(self) -> Bools:
-        found: Bools = self.values == GAP_CODE if self.is_coded else np.isnan(self.values)
-        return found
+        return self.are_gaps(self.values)
 
     def take(self, rows: Ints | slice) -> "Column":
         return replace(self, source=self.read(rows))

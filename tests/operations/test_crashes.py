@@ -51,7 +51,7 @@ def test_a_job_waits_for_a_table_that_cannot_be_read(deploy):
     server = deploy.server().ready()
     dataset = server.post("/datasets", content=numbers_csv(100))["id"]
     job, child = server.hold({"dataset": dataset, "target": "y"})
-    table = deploy.settings["data_dir"] / f"tables/{dataset}.arrow"
+    table = deploy.settings["data_dir"] / f"tables/{dataset}.table"
     aside = table.rename(table.with_suffix(".aside"))
     table.mkdir()
     child.resume()

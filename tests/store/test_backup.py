@@ -77,7 +77,7 @@ def test_a_lost_file_is_named_and_all_else_is_backed_up_and_restored(store, sett
     lost = add_dataset(store, "houses").id
     store.files.remove(lost)
     fill(store)
-    named = rf"missing.*{lost}.arrow \(of 'houses'\), {lost}.original"
+    named = rf"missing.*{lost}.original \(of 'houses'\), {lost}.table"
     with pytest.raises(GlmserveError, match=named):
         back_up(settings, tmp_path / "backup")
     with pytest.raises(GlmserveError, match=named):

@@ -16,7 +16,7 @@ def test_a_dataset_is_kept_with_its_table_and_original(store, stored_files):
         assert path.read_bytes() == b"as it came"
 
     store.datasets.delete(dataset.id)
-    assert sorted(stored_files()) == [f"{older.id}.arrow", f"{older.id}.original"]
+    assert sorted(stored_files()) == [f"{older.id}.original", f"{older.id}.table"]
     with pytest.raises(NotFound):
         store.datasets.table(dataset.id)
 

@@ -14,11 +14,13 @@ from pyarrow import fs
 from glmserve.errors import InvalidInput, Unavailable
 from glmserve.scratch import memory_folder, scratch_folder, sweep_scratch
 from glmserve.settings import Settings
-from glmserve.store.arrow_format import map_table, write_table
 from glmserve.store.failures import file_failure
+from glmserve.store.table_format import open_table, write_table
 from glmserve.table import Table
 
-TABLE, ORIGINAL = "arrow", "original"
+TABLE, ORIGINAL = "table", "original"
+_ARROW_TABLE = "arrow"
+"""What 0.1.0 stored in place of TABLE."""
 TABLES_FOLDER = "tables"
 # No upload that is still going on has been silent for this long.
 ABANDONED_AFTER_SECONDS = 3600
@@ -85,11 +87,15 @@ class DatasetFiles:
         with _guard():
             self._filesystem, self._root = _locate(settings)
         self._is_local = isinstance(self._filesystem, fs.LocalFileSystem)
-        # Mapping a local file again is cheaper than holding on to its pages; a download isn't.
-        self._load = self._map if self._is_local else lru_cache(maxsize=2)(self._map)
+        # Opening a local file again is cheaper than holding on to its pages; a download isn't.
+        self._load = self._open if self._is_local else lru_cache(maxsize=2)(self._open)
 
     def _path(self, dataset_id: str, kind: str) -> str:
         return f"{self._root}/{dataset_id}.{kind}"
+
+    def _has(self, dataset_id: str, kind: str) -> bool:
+        with _guard():
+            return bool(self._filesystem.get_file_info(self._path(dataset_id, kind)).is_file)
 
     @contextmanager
     def _create(self, dataset_id: str, kind: str) -> Iterator[pa.NativeFile]:
@@ -128,6 +134,8 @@ class DatasetFiles:
     @contextmanager
     def local(self, dataset_id: str, kind: str) -> Iterator[Path]:
         """The file itself if it is local, else a download that lasts as long as the block."""
+        if kind == TABLE and not self._has(dataset_id, TABLE):
+            kind = _ARROW_TABLE
         path = self._path(dataset_id, kind)
         if self._is_local:
             with _guard():
@@ -143,15 +151,15 @@ class DatasetFiles:
                 shutil.copyfileobj(source, download, _CHUNK_BYTES)
             yield folder / kind
 
-    def _map(self, dataset_id: str) -> Table:
+    def _open(self, dataset_id: str) -> Table:
         with self.local(dataset_id, TABLE) as path, _guard():
-            return map_table(str(path))
+            return open_table(path)
 
     def table(self, dataset_id: str) -> Table:
         return self._load(dataset_id)
 
     def remove(self, dataset_id: str) -> None:
-        for kind in (TABLE, ORIGINAL):
+        for kind in (TABLE, _ARROW_TABLE, ORIGINAL):
             with _guard(), suppress(FileNotFoundError):
                 self._filesystem.delete_file(self._path(dataset_id, kind))
 
