@@ -59,6 +59,12 @@ def test_many_levels_are_followed_without_naming_rare_ones(as_numbers):
     assert of(random.integers(1_500, size=500) + 0.5).drifted
 
 
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_rare_value_of_a_flag_that_becomes_common_is_drift(rare):
+    model = fit({"flag": [rare] * 3 + [1 - rare] * 997, "y": np.sin(np.arange(1_000))}, **PLAIN)
+    assert drifted(compared(model, {"flag": [0, 1] * 50})) == {"flag"}
+
+
 def test_a_new_level_and_new_gaps_are_drift():
     kinds = ["a", "b"] * 499 + ["secret"] * 2
     model = fit({"kind": kinds, "y": np.sin(np.arange(1_000.0))}, **PLAIN)

@@ -199,3 +199,20 @@ def test_shares_are_counted_with_and_without_their_totals(client, train, upload)
     for rows in (frame[:2], frame[["dose"]][:3], frame):
         send(client, "drift-shares", rows, interval=0.9)
     assert traffic(client, "drift-shares")["rows"] == 305
+
+
+def test_texts_and_many_classes_are_counted_a_row_at_a_time(client, train, upload, compare):
+    random = np.random.default_rng(0)
+    words = random.choice([f"w{n}" for n in range(60)], (600, 9))
+    frame = pd.DataFrame({"x": random.normal(size=600), "note": [*map(" ".join, words)]})
+    y = np.digitize(frame.x + 2 * (words == "w1").any(axis=1), [-0.5, 0.5])
+    dataset = upload(csv(frame.assign(y=[f"c{n}" for n in y])))
+    for name, exclude in (("drift-notes", []), ("drift-classes", ["note"])):
+        train(dataset=dataset, target="y", name=name, features={"exclude": exclude})
+        for rows in (frame[:1], frame[1:4], frame[4:5], frame[5:6], frame[6:40]):
+            send(client, name, rows)
+        live, whole = (
+            {one.get("name"): one["bins"] for one in (answer["prediction"], *answer["columns"])}
+            for answer in (traffic(client, name), compare(name, frame[:40]))
+        )
+        assert live == whole and ("note" in live) == (not exclude)

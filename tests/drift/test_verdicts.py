@@ -77,6 +77,18 @@ def test_new_rows_of_every_kind_of_column_seldom_raise_an_alarm(training_rows):
     assert alarms <= 1
 
 
+def test_a_few_training_values_are_not_taken_for_the_only_ones():
+    random, alarms = np.random.default_rng(0), 0
+
+    def sparse(rows):
+        return random.exponential(size=rows) * (np.arange(rows) % 20 == 0)
+
+    for _ in range(30):
+        model = fit({"x": sparse(60), "y": random.normal(size=60)}, **PLAIN)
+        alarms += compared(model, {"x": sparse(30_000)}).drifted
+    assert alarms <= 1
+
+
 @pytest.mark.parametrize(("rows", "shift"), [(30, 2), (300, 0.6), (5_000, 0.4)])
 def test_a_real_shift_is_found_in_its_column_alone(rows, shift):
     random = np.random.default_rng(rows)

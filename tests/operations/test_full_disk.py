@@ -89,6 +89,19 @@ def test_a_full_database_refuses_writes_goes_on_predicting_and_recovers(server):
     assert server.get("/jobs")["total"] == server.get("/models")["total"] == 3 + len(accepted)
 
 
+def test_rows_that_are_predicted_on_a_full_disk_are_counted_afterwards(server):
+    server.train({"dataset": "iris", "name": "iris"})
+    rows = server.get("/datasets/iris/rows")["rows"]
+    fill(server.disk)
+    while server.api.post("/jobs", json=QUICK).status_code == 202:
+        pass
+    for _ in range(20):
+        server.post("/models/iris/predict", json={"rows": rows})
+        server.get("/names/iris/drift")
+    (server.disk / "filler").unlink()
+    eventually(lambda: server.get("/names/iris/drift")["rows"] == 20 * len(rows), "the counts")
+
+
 def test_an_upload_that_breaks_off_leaves_nothing(server):
     head = b"POST /api/v1/datasets HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9000000\r\n\r\n"
     with socket.create_connection(("127.0.0.1", server.api.base_url.port)) as connection:

@@ -102,6 +102,8 @@ class RowCounter:
         self.scorer, self.record = scorer, record
         self.lines = np.array([scorer.layout.line[one.name] for one in record.columns], np.intp)
         self._codes, self._dates = number_codes(scorer), date_lines(scorer)
+        self.lone_row_shape = None if scorer.layout.texts else (len(scorer.layout.inputs), 1)
+        """Of a batch of one row that is nothing but its values."""
         self.partitions = [self._partition(one) for one in record.columns]
         classes = [str(label) for label in scorer.predictor.classes or []]
         self.prediction_partition = (

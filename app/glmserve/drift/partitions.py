@@ -1,6 +1,7 @@
 """The bins of each kind of column: how they are chosen, filled and named. Gaps are the last."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TypeAlias
 from zlib import crc32
 
@@ -14,6 +15,7 @@ from glmserve.schemas.drift import Distribution
 
 # A number that has been through single precision must stay in its band.
 _ROUNDING = 1e-6
+_ROWS_A_BAND = 5
 _FEW_LEVELS, _MOST_COMMON, _MOST_GROUPS = 30, 20, 10
 _ROWS_TO_BE_NAMED, _ROWS_A_BIN, _COMMON_SHARE = 5, 20, 0.01
 _WORD_GROUPS, _WORDS_READ = 8, 8
@@ -33,12 +35,23 @@ class NumberPartition:
 
     @staticmethod
     def chosen(name: str, values: Floats) -> Distribution:
-        known = values[np.isfinite(values)]
+        known = np.sort(values[np.isfinite(values)])
         if not len(known):
             return Distribution(name=name, kind="number")
         starts, is_exact = band_starts(known)
+        # Between two neighbouring values, a band may be far narrower than its one row suggests.
+        kept: list[float] = []
+        behind, bounds = -_ROWS_A_BAND, [*known.searchsorted(starts).tolist(), len(known)]
+        for start, (below, end) in zip(starts.tolist(), pairwise(bounds), strict=True):
+            if max(below - behind, end - below) >= _ROWS_A_BAND:
+                kept.append(start)
+                behind = below
         return Distribution(
-            name=name, kind="number", starts=starts.tolist(), high=known.max(), is_exact=is_exact
+            name=name,
+            kind="number",
+            starts=kept,
+            high=known[-1] if len(known) - behind >= _ROWS_A_BAND else None,
+            is_exact=is_exact and len(kept) == len(starts),
         )
 
     @staticmethod
@@ -56,11 +69,13 @@ class NumberPartition:
         if not own.starts:
             return ["any value", GAP_LABEL]
         starts = [spelled_value(start, own.kind) for start in own.starts]
+        first = f"{'before' if own.kind == 'date' else 'under'} {starts[0]}"
+        bands = band_labels(starts, own.is_exact)
         if own.high is None:
-            return [f"before {starts[0]}", f"from {starts[0]}", GAP_LABEL]
-        bands, high = band_labels(starts, own.is_exact), spelled_value(own.high, own.kind)
+            return [first, *bands[:-1], f"from {starts[-1]}", GAP_LABEL]
+        high = spelled_value(own.high, own.kind)
         bands[-1] = high if high == starts[-1] else f"{starts[-1]} to {high}"
-        return [f"under {starts[0]}", *bands, f"over {high}", GAP_LABEL]
+        return [first, *bands, f"over {high}", GAP_LABEL]
 
 
 class LevelPartition:

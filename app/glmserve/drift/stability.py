@@ -46,6 +46,7 @@ class Judge:
         # The G-test of two samples. Unlike Pearson's, one row in a rare bin doesn't upset it.
         pooled = (old + new) / (old_rows + new_rows)
         g = special.rel_entr(old, pooled * old_rows) + special.rel_entr(new, pooled * new_rows)
-        freedom = np.maximum(self._sums(1.0 * (pooled > 0)) - 1, 1)
+        # A bin beyond the training rows was chosen to hold none of them, and so counts twice.
+        freedom = np.maximum(self._sums(np.where(old > 0, 1.0, 2.0 * (new > 0))) - 1, 1)
         p_values = special.chdtrc(freedom, np.maximum(2 * self._sums(g), 0) / _SPARSE_EXCESS)
         return Verdicts(psi, p_values, (psi >= LEAST_PSI) & (p_values < FALSE_ALARMS / len(psi)))

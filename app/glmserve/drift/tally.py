@@ -11,6 +11,7 @@ from glmserve.prediction.batch import Batch
 
 # Binning these may fall to the event loop. It takes a millisecond, or a few for a wide model.
 _FEW_ROWS, _FEW_CELLS = 512, 2**18
+_FEW_BYTES = 8 * _FEW_CELLS
 _MANY_ROWS, _MANY_CELLS = 2**13, 2**19
 _ROWS_ALL_EXPLAINED, _ROWS_FOR_ONE_EXPLAINED = 2_000, 16
 
@@ -28,7 +29,9 @@ class RowTally:
     """Of the rows that have been binned."""
     _values: list[Floats] = field(default_factory=list)
     _etas: list[Floats] = field(default_factory=list)
+    _lone_rows: bytearray = field(default_factory=bytearray)
     _texts: dict[int, list[list[str]]] = field(default_factory=dict)
+    _lone_count: int = 0
     _rows: int = 0
     _cells: int = 0
 
@@ -41,12 +44,24 @@ class RowTally:
         if batch.texts:
             self._add_texts(batch.texts)
 
+    def add_small(self, counter: RowCounter, batch: Batch, eta: Floats) -> None:
+        """`add` and `keep_few`. A lone row is kept as bytes, which costs its request the least."""
+        if batch.values.shape == counter.lone_row_shape:
+            self._lone_rows += batch.values.tobytes() + eta.tobytes()
+            self._lone_count += 1
+            if self._lone_count >= _FEW_ROWS or len(self._lone_rows) >= _FEW_BYTES:
+                self.bin(counter)
+        else:
+            self.add(batch, eta)
+            self.keep_few(counter)
+
     def _add_texts(self, texts: dict[int, list[list[str]]]) -> None:
         for line, rows in texts.items():
             self._texts.setdefault(line, []).extend(rows)
             self._cells += sum(map(len, rows))
 
     def absorb(self, other: "RowTally") -> None:
+        """That of one request, which has no lone rows."""
         if other.totals is not None:
             self._add_totals(other.totals)
         self._values += other._values
@@ -69,6 +84,11 @@ class RowTally:
             self.bin(counter)
 
     def bin(self, counter: RowCounter) -> None:
+        if self._lone_rows:
+            inputs, flat = len(counter.scorer.predictor.inputs), np.frombuffer(self._lone_rows)
+            lone = flat.reshape(-1, inputs + len(counter.scorer.base)).T
+            self._lone_rows, self._lone_count = bytearray(), 0
+            self.add(Batch(lone[:inputs], range(lone.shape[1])), lone[inputs:])
         values, etas, texts, rows = self._values, self._etas, self._texts, self._rows
         self._values, self._etas, self._texts, self._rows, self._cells = [], [], {}, 0, 0
         if not rows:

@@ -16,7 +16,7 @@ class Distribution(Answer):
     starts: list[float] = []
     """Of a number's bands, of a date's only band, or of a text's bands of length."""
     high: float | None = None
-    """Where a number's last band ends."""
+    """Where a number's last band ends. One of very few rows has no end."""
     is_exact: bool = False
     """Whether each band had a single value."""
     common: list[int] = []

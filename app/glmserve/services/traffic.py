@@ -48,8 +48,7 @@ class Traffic:
     def add(self, model_id: str, counter: RowCounter, batch: Batch, eta: Floats) -> None:
         with self._lock:
             tally = (self._tallies.get(model_id) or self._begin(model_id, counter))[0]
-            tally.add(batch, eta)
-            tally.keep_few(counter)
+            tally.add_small(counter, batch, eta)
 
     def absorb(self, model_id: str, counter: RowCounter, of_request: RowTally) -> None:
         with self._lock:
