@@ -15,12 +15,17 @@ def test_the_quick_start_works(run_blocks, live_server, tmp_path):
     (tmp_path / "new-houses.csv").write_text("area\n100\n")
     # Installing is left to the acceptance and install stages of .ci/run.
     commands = re.sub(r"^(make|source) .*$", "", README, flags=re.MULTILINE)
+    commands = re.sub(
+        r"```python\n(.*?)```", r"```sh\npython <<'END'\n\1END\n```", commands, flags=re.DOTALL
+    )
 
-    _, by_curl, _ = run_blocks(re.findall(r"```sh\n(.*?)```", commands, re.DOTALL), live_server)
+    blocks = re.findall(r"```sh\n(.*?)```", commands, re.DOTALL)
+    _, by_curl, _, by_python = run_blocks(blocks, live_server)
 
     assert '"predictions":["setosa"]' in by_curl
     (row,) = csv.DictReader((tmp_path / "predictions.csv").read_text().splitlines())
     assert float(row["lower"]) < 200_000 < float(row["upper"])
+    assert float(by_python.split()[-3]) == pytest.approx(float(row["prediction"]))
 
 
 def test_the_readme_lists_every_page():

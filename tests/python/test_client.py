@@ -74,13 +74,13 @@ def test_each_library_gets_its_own_kind_of_table(remote, model, flats, tmp_path)
     frame.write_parquet(path := tmp_path / "flats.parquet")
     for rows, kind in [
         (frame, pl.DataFrame),
-        (frame.lazy(), pl.DataFrame),
         (pa.table(flats), pa.Table),
         (path, pd.DataFrame),
         (io.StringIO(flats.to_csv()), pd.DataFrame),
     ]:
         found = model.predict(rows)
         assert type(found) is kind and np.asarray(found["prediction"]).tolist() == expected
+    assert model.predict(frame.lazy()).collect()["prediction"].to_list() == expected
     assert remote.train(frame, "rent").predict(frame)["prediction"].to_list() == expected
 
 
@@ -133,6 +133,19 @@ def test_explanations_add_up_and_reasons_are_ranked(model, flats):
     np.testing.assert_allclose(found["base"] + parts.sum(axis=1), found["linear_predictor"])
     assert ("contribution_" + found["reason_1"] == parts.abs().idxmax(axis=1)).all()
     assert found["area"][5] == flats["area"][5]
+
+
+def test_an_option_and_its_columns_pass_through(remote, flats):
+    leases = flats.assign(rent=flats["rent"].abs(), ended=np.arange(len(flats)) % 4 > 0)
+    model = remote.train(leases, "rent", family="cox", event_column="ended")
+    found = model.predict(leases, times=np.array([900, 1500]))
+    assert list(found) == ["prediction", "survival_900", "survival_1500"]
+    assert found["survival_900"].mean() > found["survival_1500"].mean()
+
+
+def test_a_resolved_spec_trains_the_same_model(remote, model, flats):
+    again = remote.train(flats, **model.spec | {"name": None})
+    assert again.predict(flats).equals(model.predict(flats))
 
 
 def test_a_warning_has_its_code_and_points_at_the_caller(model, flats):

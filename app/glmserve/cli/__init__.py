@@ -4,7 +4,17 @@ import os
 
 import click
 
-from glmserve.cli import applying, datasets, drift, inference, jobs, models, operating, train
+from glmserve.cli import (
+    applying,
+    datasets,
+    drift,
+    inference,
+    jobs,
+    models,
+    operating,
+    retraining,
+    train,
+)
 from glmserve.cli.failures import Program
 from glmserve.environment import free_arrow_memory_at_once
 
@@ -27,6 +37,8 @@ for command in (
     applying.predict,
     applying.report,
     drift.drift,
+    retraining.retrain,
+    retraining.compare,
     inference.inference,
     applying.export,
     datasets.datasets,

@@ -1,7 +1,8 @@
 """A model and its scores, put briefly for a person."""
 
 from glmserve.baselines import best_constant_scores
-from glmserve.cli.terminal import Json, cell, print_json, print_table, remark, say, warn
+from glmserve.cli.promotion import mention_promotion
+from glmserve.cli.terminal import Json, cell, print_json, print_table, say, warn
 from glmserve.client import Client, Model
 from glmserve.wording import counted
 
@@ -29,7 +30,7 @@ def print_model(client: Client, stored: Model, as_json: bool) -> None:
     _print_columns(model)
     warn(model["warnings"])
     if model["name"]:
-        _mention_promotion(client, model)
+        mention_promotion(client, model["name"], model["version"])
 
 
 def versioned_name(model: Json) -> str | None:
@@ -125,16 +126,6 @@ def _is_pair(term: Json) -> bool:
 def say_how_many_more(entries: list[Json], shown: int = LINES_SHOWN) -> None:
     if len(entries) > shown:
         say(f"and {len(entries) - shown:,} more")
-
-
-def _mention_promotion(client: Client, model: Json) -> None:
-    name, version = model["name"], model["version"]
-    live = client.versions(name)["live_version"]
-    if live != version:
-        remark(
-            f"{name} serves version {live}. To serve this one: "
-            f"glmserve models promote {name} {version}"
-        )
 
 
 def _span(interval: Json) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from glmserve.client.connection import Api, Document, given
-from glmserve.client.datasets import Data, Dataset, ReadKeywords, upload
+from glmserve.client.datasets import Data, Dataset, ReadKeywords, dataset_for, upload
 from glmserve.client.jobs import followed, submitted, trained
 from glmserve.client.models import Endpoint, Model
 from glmserve.client.servers import LocalServer, RemoteServer
@@ -117,6 +117,35 @@ class Client:
     def versions(self, name: str) -> Document:
         """A name's `versions`, and its `live_version`."""
         return self._api.get("names", name)
+
+    def retrain(self, name: str, data: Data, *, read_options: ReadKeywords = None) -> Model:
+        """Trains the live version's spec on these rows as the next version, and waits for it.
+
+        The rows are read as that version's own were. The name goes on serving the live version.
+        """
+
+        def post(dataset_id: str) -> Document:
+            return self._api.call("POST", "names", name, "retrain", body={"dataset": dataset_id})
+
+        return trained(self._api, submitted(self._api, data, read_options, post, like=name))
+
+    def compare(
+        self,
+        name: str,
+        version: int | None = None,
+        *,
+        data: Data | None = None,
+        read_options: ReadKeywords = None,
+    ) -> Document:
+        """A version, or else the newest, beside the live one, on rows that neither was trained on.
+
+        Those are from `data`, or else from the newer version's dataset. See its `verdict`.
+        """
+        route = "names", name, "comparison"
+        if data is None:
+            return self._api.get(*route, version=version)
+        with dataset_for(self._api, data, read_options, keep=False, like=name) as dataset_id:
+            return self._api.get(*route, version=version, dataset=dataset_id)
 
     def drift(
         self,

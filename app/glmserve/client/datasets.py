@@ -32,8 +32,13 @@ def upload(api: Api, rows: Rows, name: str | None, read_options: ReadKeywords) -
 
 
 @contextmanager
-def dataset_for(api: Api, data: Data, read_options: ReadKeywords, *, keep: bool) -> Iterator[str]:
-    """Its id. New rows are uploaded, and removed if what they were for is refused."""
+def dataset_for(
+    api: Api, data: Data, read_options: ReadKeywords, *, keep: bool, like: str | None = None
+) -> Iterator[str]:
+    """Its id. New rows are uploaded, and removed if what they were for is refused.
+
+    What they leave open is read as in the file of the model that `like` names.
+    """
     if isinstance(data, str) and (Path(data).is_dir() or not Path(data).exists()):
         data = _stored(api, data)
     if isinstance(data, Dataset):
@@ -44,7 +49,7 @@ def dataset_for(api: Api, data: Data, read_options: ReadKeywords, *, keep: bool)
             raise InvalidInput("already_read", detail)
         yield data.id
         return
-    dataset = upload(api, data, None, read_options)
+    dataset = upload(api, data, None, {"like": like, **(read_options or {})})
     kept = False
     try:
         warn_of(dataset["warnings"])

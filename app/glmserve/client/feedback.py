@@ -1,6 +1,7 @@
 """What a person is told along the way: progress, and warnings."""
 
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ Show: TypeAlias = Callable[[str, float], None]
 """Takes a stage, and the share done."""
 
 _BAR_CELLS, _LINE_CELLS = 30, 70
+_QUIET_SECONDS = 0.3
 _LIBRARY = (f"{Path(__file__).parents[1]}/", contextmanager.__code__.co_filename)
 
 
@@ -40,19 +42,20 @@ def progress_bar(is_wanted: bool) -> Iterator[Show]:
 
 
 def _in_notebook() -> Iterator[Show]:
-    """Rich's bar would need ipywidgets there."""
-
-    def write(line: str) -> None:
-        print(f"\r{line:{_LINE_CELLS}}", end="", flush=True)
+    """Rich's bar would need ipywidgets there. Quick work shows none, which would leave a gap."""
+    start, is_shown = time.monotonic(), False
 
     def show(stage: str, done: float) -> None:
-        write(f"{'█' * round(done * _BAR_CELLS):░<{_BAR_CELLS}} {done:4.0%} {printable(stage)}")
+        nonlocal is_shown
+        if is_shown := time.monotonic() > start + _QUIET_SECONDS:
+            line = f"{'█' * round(done * _BAR_CELLS):░<{_BAR_CELLS}} {done:4.0%} {printable(stage)}"
+            print(f"\r{line:{_LINE_CELLS}}", end="", flush=True)
 
     try:
         yield show
     finally:
-        write("")
-        print("\r", end="", flush=True)
+        if is_shown:
+            print(f"\r{'':{_LINE_CELLS}}\r", end="", flush=True)
 
 
 def _on_terminal() -> Iterator[Show]:

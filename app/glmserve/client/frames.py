@@ -93,7 +93,8 @@ def answer_like(rows: object, answer: pa.Table) -> Any:
     """A table of the same library as the rows, and on their index. Otherwise it is pandas'."""
     answer = _with_typed_classes(answer)
     if is_from("polars", rows, "DataFrame", "LazyFrame"):
-        return sys.modules["polars"].from_arrow(answer)
+        eager = sys.modules["polars"].from_arrow(answer)
+        return eager.lazy() if is_from("polars", rows, "LazyFrame") else eager
     if isinstance(rows, pa.Table | pa.RecordBatch):
         return answer
     frame = answer.to_pandas()

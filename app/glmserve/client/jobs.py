@@ -13,11 +13,15 @@ _SECONDS_BETWEEN_UPDATES = 0.2
 
 
 def submitted(
-    api: Api, data: Data, read_options: ReadKeywords, post: Callable[[str], Document]
+    api: Api,
+    data: Data,
+    read_options: ReadKeywords,
+    post: Callable[[str], Document],
+    like: str | None = None,
 ) -> Document:
     """The job that `post` makes of a dataset's id. Ctrl-C never leaves it running unseen."""
     api.server.door(for_jobs=True)
-    with dataset_for(api, data, read_options, keep=True) as dataset_id:
+    with dataset_for(api, data, read_options, keep=True, like=like) as dataset_id:
         # A thread is not interrupted, so its answer tells whether there is a job to cancel.
         thread = ThreadPoolExecutor(1)
         answer = thread.submit(post, dataset_id)
