@@ -186,6 +186,23 @@ def test_a_missing_input_is_refused_and_an_empty_one_is_named(client, first, sen
     assert "empty_columns" in codes(retrain(send(sales(1).assign(store=None)))[0])
 
 
+def test_a_column_that_was_left_out_may_change_its_type(first, send, retrain):
+    ids = np.arange(1, 401)
+    first(sales(0).assign(id=ids, note=None))
+    model, _ = retrain(send(sales(1).assign(id=[f"A{n}" for n in ids], note="late")))
+    assert [column["name"] for column in model["excluded"]] == ["id", "note"]
+
+
+def test_evaluation_reads_a_file_as_the_model_did(client, upload, train):
+    file = sales(0).assign(price=lambda f: f.price.map("{:.3f}".format).str.replace(".", ","))
+    file = file[file.price.str.match("-?[1-9]")].assign(sales=lambda f: f.sales.astype(int))
+    model = train(dataset=upload(file.to_csv(index=False), decimal=","), **PLAIN)
+    body = {"dataset": upload(file.to_csv(index=False))}
+    report = client.post(f"{API}/models/{model}/evaluate", json=body).json()
+    assert report["training_rows"] == get(client, f"/models/{model}")["rows"]["train"]
+    assert report["metrics"]["rmse"] < 30
+
+
 def test_an_upload_can_be_read_like_a_model(client, first, name):
     first(sales(0).assign(day="25/03/2024"))
     month = sales(1).assign(day="01/04/2024").to_csv(index=False)

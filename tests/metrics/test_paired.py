@@ -3,6 +3,10 @@ import pytest
 from scipy import stats
 
 from glmserve.metrics.paired import jackknife_interval, paired_interval
+from glmserve.model.families import FAMILIES
+from glmserve.model.risk_sets import follow_up
+
+COX = FAMILIES["cox"]
 
 
 def squared_errors(random, rows, noise):
@@ -56,3 +60,21 @@ def test_without_skew_it_is_students_and_whole_weights_are_copies():
     ) == pytest.approx(wanted)
     wanted = stats.ttest_1samp(differences.repeat(copies), 0).confidence_interval()
     assert paired_interval(differences, copies * 1.0, None, True) == pytest.approx(wanted)
+
+
+def test_the_jackknife_holds_the_true_difference_of_two_partial_likelihoods():
+    def draw(random, rows):
+        x, z = random.normal(size=(2, rows))
+        times = random.exponential(np.exp(-x - z / 2))
+        y, etas = follow_up(times.clip(max=1.5), times < 1.5), (x[None], z[None] / 2)
+
+        def difference(kept):
+            first, second = (COX.scored_deviance(y[kept], eta[:, kept], None) for eta in etas)
+            return (second - first).mean()
+
+        return difference
+
+    random = np.random.default_rng(0)
+    truth = np.mean([draw(random, 200)(slice(None)) for _ in range(2_000)])
+    ends = np.array([jackknife_interval(draw(random, 200), np.arange(200)) for _ in range(200)])
+    assert 0.92 <= np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) <= 0.99

@@ -140,4 +140,11 @@ def _draft(cells: Cells, overrides: Overrides) -> Draft:
     known, forced = overrides.known.get(name), overrides.types.get(name)
     if known is None or name in overrides.stated_types:
         return draft_column(cells, format, forced, options)
-    return draft_known(cells, format, known, options, is_forced=forced is not None)
+    try:
+        return draft_known(cells, format, known, options, is_forced=forced is not None)
+    except InvalidInput:
+        if name not in overrides.unused:
+            raise
+    del overrides.known[name]
+    overrides.types.pop(name, None)
+    return draft_column(cells, overrides.format(name), None, overrides.options)

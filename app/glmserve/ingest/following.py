@@ -3,7 +3,7 @@
 What the dataset's own options state comes first, then what its cells prove, then the precedent.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,10 +43,10 @@ class Followed:
     options: ReadOptions
     warnings: list[Notice]
 
-    def precedent(self) -> Precedent:
+    def precedent(self, unused: Iterable[str] = ()) -> Precedent:
         """For the file after this one."""
         known = ((one.name, KnownColumn(one.type, one.format or _PLAIN)) for one in self.table)
-        return Precedent.of(self.options, known)
+        return Precedent.of(self.options, known, unused)
 
 
 def follow(dataset: StoredDataset, precedent: Precedent | None, limits: Limits) -> Followed:

@@ -56,11 +56,14 @@ class Overrides:
         self.earlier = precedent.options if precedent else ReadOptions()
         self.known: dict[str, KnownColumn] = {}
         """The columns that an earlier file had, unless the options give them another type."""
+        self.unused: set[str] = set()
+        """Those of them that the earlier model did without."""
         if precedent:
-            self._follow(precedent.by_name(), names)
+            self._follow(precedent, names)
 
-    def _follow(self, columns: dict[str, KnownColumn], names: Sequence[str]) -> None:
-        stated = set(self.earlier.column_type)
+    def _follow(self, precedent: Precedent, names: Sequence[str]) -> None:
+        columns, stated = precedent.by_name(), set(self.earlier.column_type)
+        self.unused.update(match_columns(names, precedent.unused).values())
         for earlier, name in match_columns(names, columns).items():
             type, format = known = columns[earlier]
             own = {*self.options.missing_token, *self._tokens.get(name, ())}

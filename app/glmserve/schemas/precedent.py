@@ -29,14 +29,21 @@ class Precedent(Strict):
     """The reading options that were given."""
     columns: list[ColumnRun]
     """What was stated or detected for each column, in the file's order."""
+    unused: list[str] = Field([], exclude_if=lambda names: not names)
+    """The columns that the model did without. Words in place of their numbers are not refused."""
 
     @classmethod
-    def of(cls, options: ReadOptions, columns: Iterable[tuple[str, KnownColumn]]) -> Self:
+    def of(
+        cls,
+        options: ReadOptions,
+        columns: Iterable[tuple[str, KnownColumn]],
+        unused: Iterable[str] = (),
+    ) -> Self:
         runs = [
             ColumnRun(names=[name for name, _ in run], type=known.type, format=known.format)
             for known, run in groupby(columns, key=lambda column: column[1])
         ]
-        return cls(options=options, columns=runs)
+        return cls(options=options, columns=runs, unused=list(unused))
 
     def by_name(self) -> dict[str, KnownColumn]:
         return {

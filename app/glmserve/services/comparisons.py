@@ -225,12 +225,11 @@ def _give_verdict(answer: VersionComparison, difference: LossDifference) -> None
     standing = "not clearly better or worse" if lower <= 0 <= upper else answer.verdict
     size = "is the same"
     if lower or upper:
-        own = difference.live_loss + difference.estimate
-        size = (
-            f"is {own:.4g} against {difference.live_loss:.4g}, a difference of "
-            f"{difference.estimate:+.3g} (95% interval {lower:+.3g} to {upper:+.3g})"
-        )
+        # A live version without any loss leaves nothing to take a share of.
+        base, form = (difference.live_loss, "+.1%") if difference.live_loss > 0 else (1, "+.3g")
+        change, low, high = (format(x / base, form) for x in (difference.estimate, lower, upper))
+        size = f"changes by {change} (95% interval {low} to {high})"
     answer.detail = (
         f"Version {answer.version} is {standing} than version {answer.live_version}. On "
-        f"{counted(answer.rows, 'row')} that neither was trained on, its {difference.loss} {size}."
+        f"{counted(answer.rows, 'row')} that neither was trained on, the {difference.loss} {size}."
     )

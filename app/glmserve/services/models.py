@@ -192,7 +192,8 @@ class Models:
         predictor = self.predictor(model.id)
         kept = self._stored.document(model.id, "evidence")
         evidence = Evidence.model_validate_json(kept) if kept else None
-        table = self._datasets.table(dataset_id)
+        facts = self.facts(model.id)
+        table = self._datasets.table_like(dataset_id, facts.spec.precedent if facts else None)
         table = conform(table, evaluation_inputs(predictor, evidence, table))
         fingerprint = self._provenance.fingerprint(model.id)
         report = evaluate(predictor, evidence, table, threshold, fingerprint)

@@ -18,6 +18,7 @@ from glmserve.schemas.registry import ModelSummary
 from glmserve.services.datasets import Datasets
 from glmserve.store.documents import read_signature
 from glmserve.store.store import Store
+from glmserve.training.again import unused_columns
 from glmserve.training.fingerprinting import training_fingerprint
 from glmserve.training.plan import Plan, make_plan
 
@@ -41,7 +42,8 @@ class Provenance:
         if facts and facts.spec.precedent:
             return facts.spec.precedent
         left_out = [column.name for column in facts.excluded] if facts else []
-        return _recovered(self.signature(model.id), self._dataset(model), left_out)
+        found = _recovered(self.signature(model.id), self._dataset(model), left_out)
+        return found.model_copy(update={"unused": unused_columns(facts) if facts else []})
 
     def plan(self, facts: ModelFacts) -> Plan | None:
         """The rows aren't stored, since the spec gives them again. None if it no longer does."""

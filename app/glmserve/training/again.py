@@ -7,6 +7,7 @@ from glmserve.json_types import Notice
 from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.spec import Spec
 from glmserve.table import Table
+from glmserve.training.plan.columns import USED_AS
 from glmserve.wording import listed
 
 
@@ -36,6 +37,11 @@ def for_retraining(spec: Spec, table: Table, inputs: Collection[str]) -> Spec:
 def _excluding(spec: Spec, names: list[str]) -> Spec:
     features = spec.features.model_copy(update={"exclude": list(dict.fromkeys(names))})
     return spec.model_copy(update={"features": features})
+
+
+def unused_columns(facts: ModelFacts) -> list[str]:
+    """Those that are neither features nor have a role, such as the weight."""
+    return [one.name for one in facts.excluded if not one.reason.startswith(USED_AS)]
 
 
 def column_warnings(spec: Spec, table: Table, facts: ModelFacts) -> list[Notice]:

@@ -20,7 +20,7 @@ from glmserve.schemas.spec import Spec
 from glmserve.settings import Settings
 from glmserve.store.documents import ModelDocuments, reading_of
 from glmserve.store.files import ORIGINAL, DatasetFiles
-from glmserve.training.again import column_warnings, for_table
+from glmserve.training.again import column_warnings, for_table, unused_columns
 from glmserve.training.run import train
 from glmserve.training.warm_up import warm_up
 from glmserve.worker import failures
@@ -101,7 +101,7 @@ class Trainer:
             table = followed.table
             model, fit_s = train(table, for_table(spec, table), self._report, order.threads)
             model.facts.spec = model.facts.spec.model_copy(
-                update={"precedent": followed.precedent()}
+                update={"precedent": followed.precedent(unused_columns(model.facts))}
             )
             model.facts.warnings += followed.warnings + column_warnings(spec, table, model.facts)
             if spec.dataset not in BUILT_IN_NAMES:

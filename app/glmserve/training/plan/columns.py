@@ -9,6 +9,7 @@ from glmserve.schemas.spec import Spec
 from glmserve.table import Column, Table
 from glmserve.wording import listed, quoted
 
+USED_AS = "used as"
 _NUMBER = ("number",)
 _ANY = ("number", "category", "date")
 
@@ -41,7 +42,7 @@ def left_out_by_spec(table: Table, spec: Spec, roles: dict[str, Column]) -> dict
     for field, column in roles.items():
         # The additive model keeps the column that orders the split: it holds seasons and hours.
         if not (spec.is_additive and field == "split.time_column"):
-            reasons[column.name] = f"used as {field}"
+            reasons[column.name] = f"{USED_AS} {field}"
 
     for field, asked in (("features.include", options.include), ("features.keep", options.keep)):
         for name in asked or []:
