@@ -83,7 +83,7 @@ def test_huge_bodies_are_refused_under_a_memory_cap(start_server):
             kind = "text/csv" if route == "datasets" else "application/json"
             answer = client.post(f"/api/v1/{route}", content=body, headers={"content-type": kind})
             assert (answer.status_code, answer.json()["code"]) == (413, code)
-        assert client.post("/api/v1/models/m/predict", json={"rows": [{"bmi": 0}]}).is_success
+        assert client.post("/api/v1/models/m/predict", json={"rows": [{"area": 0}]}).is_success
 
 
 @pytest.mark.parametrize(
@@ -101,9 +101,9 @@ def test_a_compressed_body_is_read_as_the_plain_one(client, coding, pack):
         return answer.raise_for_status().json()
 
     model = post("/api/v1/models", json.dumps(EXPORT).encode())["id"]
-    rows = [{"bmi": n / 1e5} for n in range(20_000)]
+    rows = [{"area": n / 1e5} for n in range(20_000)]
     expected = client.post(f"/api/v1/models/{model}/predict", json={"rows": rows}).json()
-    text = "\n".join(["bmi", *(str(row["bmi"]) for row in rows)]).encode()
+    text = "\n".join(["area", *(str(row["area"]) for row in rows)]).encode()
     for body in (json.dumps({"rows": rows}).encode(), text):
         assert post(f"/api/v1/models/{model}/predict", body) == expected
     assert post("/api/v1/datasets", text)["rows"] == 20_000

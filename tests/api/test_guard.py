@@ -7,7 +7,7 @@ from glmserve.services.access import SESSION_COOKIE
 
 FULL = {"authorization": "Bearer full-key"}
 PREDICT = {"authorization": "Bearer predict-key"}
-ROW = {"rows": [{"bmi": 0}]}
+ROW = {"rows": [{"area": 0}]}
 
 
 @pytest.fixture

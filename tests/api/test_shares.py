@@ -66,10 +66,13 @@ def test_percentages_fractions_and_an_imported_model_score_alike(client, models,
         assert sum(report["residuals"]["counts"]) == len(FRAME)
 
 
-def test_bare_percentages_are_not_evaluated(client, models, upload):
+def test_bare_percentages_suit_only_a_model_that_was_trained_in_percent(
+    client, models, datasets, upload
+):
     dataset = upload(FRAME.assign(y=100 * FRAME.y).to_csv(index=False))
-    for model in models:
-        assert "between 0 and 1" in evaluated(client, model, dataset).json()["detail"]
+    assert "between 0 and 1" in evaluated(client, models[0], dataset).json()["detail"]
+    bare, signed = (evaluated(client, models[1], one).json() for one in (dataset, datasets[1]))
+    assert bare["metrics"]["rmse"] == pytest.approx(signed["metrics"]["rmse"], rel=1e-5)
 
 
 def test_the_pages_speak_of_shares(client, models):
