@@ -37,9 +37,9 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def scratch_parent(file: Path) -> Path:
+def scratch_parent(file: Path, otherwise: Path) -> Path:
     """Where copies of a file go: beside it, if it is temporary too."""
-    return file.parent if file.parent.name.startswith(PREFIX) else Path(tempfile.gettempdir())
+    return file.parent if file.parent.name.startswith(PREFIX) else otherwise
 
 
 def sweep_scratch(parent: Path) -> None:

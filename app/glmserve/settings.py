@@ -1,5 +1,6 @@
 """Every setting. Each is read from the variable `GLMSERVE_<NAME>`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,7 +42,7 @@ class Limits(BaseModel):
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 
-    max_upload_bytes: PositiveInt = 2 * GIB
+    max_upload_bytes: PositiveInt = 64 * GIB
     """The size of a file, both as sent and after decompression."""
     max_columns: PositiveInt = 50_000
     """The columns of a file."""
@@ -61,6 +62,11 @@ class Limits(BaseModel):
     """The memory of all jobs and heavy requests together. Unset: most of what there is."""
     max_job_memory_bytes: PositiveInt | None = None
     """The memory of one job. Unset: all of `max_work_memory_bytes`."""
+
+    @property
+    def scratch_dir(self) -> Path:
+        """Where work puts what is too large for memory."""
+        return Path(tempfile.gettempdir())
 
 
 class Settings(BaseSettings, Limits):
@@ -117,6 +123,10 @@ class Settings(BaseSettings, Limits):
     """The least severe messages that are logged."""
     log_format: Literal["json", "text"] = "json"
     """One JSON object a line, or plain text."""
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.data_dir / "scratch"
 
 
 def read_settings(**flags: Any) -> Settings:

@@ -65,6 +65,13 @@ class Column:
     def count_gaps(self) -> int:
         return sum(int(np.count_nonzero(self.are_gaps(block))) for block in self.blocks())
 
+    def extremes(self) -> tuple[float, float]:
+        """The lowest and highest of its numbers or dates; NaN if it has none."""
+        low = high = np.nan
+        for block in self.blocks():
+            low, high = np.fmin.reduce(block, initial=low), np.fmax.reduce(block, initial=high)
+        return float(low), float(high)
+
     def are_gaps(self, values: NDArray[Any]) -> Bools:
         found: Bools = values == GAP_CODE if self.is_coded else np.isnan(values)
         return found

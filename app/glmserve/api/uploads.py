@@ -14,6 +14,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.types import Receive
 
 from glmserve.api.bodies import capped
+from glmserve.disk import require_room
 from glmserve.errors import InvalidInput
 from glmserve.heavy.work import in_thread
 from glmserve.ingest.formats.json.reader import JSON_OPENING
@@ -58,6 +59,7 @@ class _Spool:
             self._file = self._cleanup.enter_context((folder / "body").open("wb"))
             self._file.write(self._held)
             self._held.clear()
+        require_room(self._scratch_dir, len(data), self._file.tell())
         self._file.write(data)
         self._file.flush()
 
@@ -110,6 +112,7 @@ async def saved_upload(request: Request) -> AsyncIterator[tuple[SavedBody, str |
     """The file, and what the client called it. That name is only ever shown, never opened."""
     services = request.app.state.services
     receive = capped(request.scope, request.receive, services.settings.max_upload_bytes, _RULE)
+    require_room(services.store.scratch_dir, int(request.headers.get("content-length", 0)))
     pieces = Request(request.scope, receive).stream()
     media_type, parameters = parse_options_header(request.headers.get("content-type"))
     async with _Spool(services.store.scratch_dir) as spool:

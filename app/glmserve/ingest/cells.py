@@ -1,13 +1,14 @@
 """A column of text, held as its distinct spellings so that each is read once."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glmserve.arrays import Bools, Ints
+from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import TooLarge
 from glmserve.json_types import ColumnType, ValueFormat
 from glmserve.table import GAP_CODE, Column
@@ -22,42 +23,79 @@ def cell_too_long(place: str, limit: int) -> TooLarge:
     )
 
 
+def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """The distinct cells in the order of their first rows, and each row's position among them.
+
+    A null is an empty cell.
+    """
+    if isinstance(text, pa.ChunkedArray):
+        text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    if pa.types.is_dictionary(text.type):  # Its dictionary may hold cells that no row has.
+        used = text.indices.dictionary_encode(null_encoding="encode")
+        written, places = encoded(text.dictionary.take(used.dictionary))
+        return written, places[used.indices.to_numpy()]
+    found = (text.fill_null("") if text.null_count else text).dictionary_encode()
+    return found.dictionary, found.indices.to_numpy()
+
+
+def has_longer(written: pa.Array, longest: int) -> bool:
+    return bool(written.nbytes > longest and pc.max(pc.utf8_length(written)).as_py() > longest)
+
+
+def sorted_levels(levels: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
+    """The distinct ones in order, and each entry's code; "" is a gap."""
+    ordered = sorted(set(levels) - {""})
+    position = {level: code for code, level in enumerate(ordered)} | {"": GAP_CODE}
+    return tuple(ordered), np.array([position[level] for level in levels], dtype=np.int32)
+
+
 @dataclass(frozen=True)
-class Cells:
+class Spellings(ABC):
     name: str
     written: pa.Array
     """The distinct cells, as the file has them."""
     spellings: pa.Array
     """The same, trimmed."""
-    codes: Ints
-    """For each row, its position in `spellings`."""
-    are_labels: bool = False
-    """Whether the file says that they are, whatever they look like."""
 
-    @classmethod
-    def of(cls, name: str, text: pa.Array | pa.ChunkedArray, longest: int) -> "Cells":
-        encoded = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
-        if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
-        written, codes = encoded.dictionary, encoded.indices
-        if pa.types.is_dictionary(text.type):  # Its dictionary may hold cells that no row has.
-            used = codes.dictionary_encode()
-            written, codes = written.take(used.dictionary), used.indices
-        if codes.null_count:
-            codes = codes.fill_null(len(written))
-            written = pa.concat_arrays([written, pa.array([""], written.type)])
-        if written.nbytes > longest and pc.max(pc.utf8_length(written)).as_py() > longest:
-            raise cell_too_long(f"Column {quoted(name)}", longest)
-        return cls(name, written, pc.utf8_trim_whitespace(written), codes.to_numpy())
-
+    @abstractmethod
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.spellings))
+        """The rows of each."""
+
+    @abstractmethod
+    def code_blocks(self) -> Iterator[Ints]:
+        """Each row's position in `spellings`, in the file's order."""
 
     def example(self, among: Bools) -> str:
         return str(self.spellings[int(among.argmax())].as_py())
 
-    def has_line_break(self) -> bool:
-        return any(pc.any(pc.match_substring(self.written, end)).as_py() for end in "\n\r")
+    def steps(self, among: Bools, values: Floats) -> Iterator[Floats]:
+        """How the spellings' values change from each row of these spellings to the next."""
+        last = values[:0]
+        for codes in self.code_blocks():
+            run = np.concatenate([last, values[codes[among[codes]]]])
+            last = run[-1:]
+            yield np.diff(run)
+
+
+@dataclass(frozen=True)
+class Cells(Spellings):
+    """A block of rows to predict."""
+
+    codes: Ints
+    """For each row, its position in `spellings`."""
+
+    @classmethod
+    def of(cls, name: str, text: pa.Array | pa.ChunkedArray, longest: int) -> "Cells":
+        written, codes = encoded(text)
+        if has_longer(written, longest):
+            raise cell_too_long(f"Column {quoted(name)}", longest)
+        return cls(name, written, pc.utf8_trim_whitespace(written), codes)
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.spellings))
+
+    def code_blocks(self) -> Iterator[Ints]:
+        yield self.codes
 
     def as_written(self) -> Column:
         """Sorted in Arrow, since a column of ids has a level for every row."""
@@ -72,12 +110,10 @@ class Cells:
         self, levels: Sequence[str], type: ColumnType, format: ValueFormat | None = None
     ) -> Column:
         """The column in which each spelling stands for its entry in `levels`; "" is a gap."""
-        ordered = sorted(set(levels) - {""})
-        position = {level: code for code, level in enumerate(ordered)} | {"": GAP_CODE}
-        recode = np.array([position[level] for level in levels], dtype=np.int32)
-        return Column(self.name, type, recode[self.codes], tuple(ordered), format)
+        ordered, recode = sorted_levels(levels)
+        return Column(self.name, type, recode[self.codes], ordered, format)
 
 
 def has_infinity(column: Column | Cells) -> bool:
     """Arrow takes "inf" for a number. Such a column goes through text, where it is none."""
-    return isinstance(column, Column) and bool(np.isinf(column.values).any())
+    return isinstance(column, Column) and any(np.isinf(one).any() for one in column.blocks())

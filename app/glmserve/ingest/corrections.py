@@ -1,13 +1,14 @@
 """Reading a file again: the options to start from, and what the new ones have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from glmserve.arrays import Ints
 from glmserve.json_types import Notice
 from glmserve.schemas.dataset import Correction, Dataset, DatasetFacts, Reading
-from glmserve.table import Column, Table
+from glmserve.table import GAP_CODE, Column, Table
 from glmserve.wording import counted, listed, quoted
 
 _MOST_CHANGES = 20
@@ -53,20 +54,34 @@ def _changes(before: Table, after: Table) -> Iterator[str]:
             parts += _cell_changes(old, column)
         if parts:
             yield f"{quoted(column.name)} {', and '.join(parts)}."
-        old.release()
 
 
 def _cell_changes(old: Column, new: Column) -> Iterator[str]:
-    were_gaps, are_gaps = old.gaps(), new.gaps()
-    if lost := int(np.count_nonzero(are_gaps & ~were_gaps)):
+    lost = found = other = 0
+    recode: Ints | None = None
+    if old.type == new.type and old.levels != new.levels:
+        recode = np.fromiter(_positions(old.levels, new.levels), np.int32, len(old.levels))
+    for before, after in zip(old.blocks(), new.blocks(), strict=True):
+        were_gaps, are_gaps = old.are_gaps(before), new.are_gaps(after)
+        lost += int(np.count_nonzero(are_gaps & ~were_gaps))
+        found += int(np.count_nonzero(were_gaps & ~are_gaps))
+        if old.type == new.type:
+            filled = ~(were_gaps | are_gaps)
+            values = before[filled] if recode is None else recode[before[filled]]
+            other += int(np.count_nonzero(values != after[filled]))
+    if lost:
         yield f"has {counted(lost, 'more missing value')}"
-    if found := int(np.count_nonzero(were_gaps & ~are_gaps)):
+    if found:
         yield f"has {counted(found, 'value')} that {'was' if found == 1 else 'were'} missing"
-    if old.type == new.type:
-        filled = ~(were_gaps | are_gaps)
-        values = old.values[filled]
-        if old.is_coded:
-            codes = {level: code for code, level in enumerate(new.levels)}
-            values = np.array([codes.get(level, -1) for level in old.levels], np.int32)[values]
-        if other := int(np.count_nonzero(values != new.values[filled])):
-            yield f"has another value in {counted(other, 'row')}"
+    if other:
+        yield f"has another value in {counted(other, 'row')}"
+
+
+def _positions(levels: Iterable[str], among: Iterable[str]) -> Iterator[int]:
+    """Both are sorted. A level that isn't among them has GAP_CODE."""
+    others = enumerate(among)
+    other = next(others, None)
+    for level in levels:
+        while other and other[1] < level:
+            other = next(others, None)
+        yield other[0] if other and other[1] == level else GAP_CODE

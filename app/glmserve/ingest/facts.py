@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
 from glmserve.json_types import Notice
 from glmserve.schemas.dataset import ColumnInfo, DatasetFacts, Reading
 from glmserve.table import Table
@@ -19,7 +17,7 @@ def describe(
     default_target: str | None = None,
 ) -> DatasetFacts:
     columns = [
-        ColumnInfo(name=column.name, type=column.type, missing=np.count_nonzero(column.gaps()))
+        ColumnInfo(name=column.name, type=column.type, missing=column.count_gaps())
         for column in table
     ]
     return DatasetFacts(

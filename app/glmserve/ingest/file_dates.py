@@ -28,7 +28,7 @@ class FileDates:
         dates = DateReadings.of(cells.spellings, cell_reader("date", format))
         self._readings[cells.name] = dates
         if format.date_order is None:
-            orders = proven_orders(dates, has_year_first(dates, cells.codes, None))
+            orders = proven_orders(dates, has_year_first(dates, cells, None))
             self._proven.setdefault(cells.name, set()).update(orders)
 
     def read(self, cells: Cells, format: ValueFormat) -> tuple[Floats, Bools]:
@@ -45,7 +45,7 @@ class FileDates:
     def _order(self, cells: Cells, dates: DateReadings, is_needed: bool) -> DateOrder | None:
         known = self._proven[cells.name] or set().union(*self._proven.values())
         order = min(known) if len(known) == 1 else None
-        year_first = has_year_first(dates, cells.codes, order)
+        year_first = has_year_first(dates, cells, order)
         if year_first is None:
             raise doubtful_year(cells.name, dates)
         return "ymd" if year_first else order if is_needed and order != "ymd" else None

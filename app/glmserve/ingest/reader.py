@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from glmserve.disk import require_room
 from glmserve.errors import InvalidInput
 from glmserve.ingest.columns import type_columns
 from glmserve.ingest.facts import describe
@@ -32,6 +33,7 @@ from glmserve.ingest.formats.json.reader import JSON_OPENING, JsonReader
 from glmserve.ingest.formats.text import as_utf8
 from glmserve.ingest.formats.workbook.reader import WorkbookReader
 from glmserve.ingest.sentinels import sentinel_warning
+from glmserve.ingest.spool import Spool
 from glmserve.json_types import Notice
 from glmserve.model.inputs import match_columns
 from glmserve.schemas.dataset import DatasetFacts, ReadOptions
@@ -65,6 +67,7 @@ _REFUSED = {
 def read_table(
     path: Path, options: ReadOptions, limits: Limits, precedent: Precedent | None = None
 ) -> tuple[Table, DatasetFacts]:
+    """A large table is in a nameless file, for as long as its columns live."""
     given = options
     if precedent:
         options = _fitting_layout(path, given, limits, precedent)
@@ -136,11 +139,12 @@ def open_file(
 ) -> Iterator[FileReader]:
     if path.stat().st_size > limits.max_upload_bytes:
         raise too_many_bytes(limits)
-    with scratch_folder(scratch_parent(path)) as scratch:
+    with scratch_folder(scratch_parent(path, limits.scratch_dir)) as scratch:
         gzipped = opening_of(path).startswith(_GZIP)
         if gzipped:
             path = _decompress(path, scratch / "decompressed", limits)
-        reader = _reader_for(FileToRead(path, scratch, options, limits, expected))
+        spool = Spool(limits.scratch_dir)
+        reader = _reader_for(FileToRead(path, scratch, spool, options, limits, expected))
         reader.reading.compression = "gzip" if gzipped else None
         yield reader
 
@@ -166,6 +170,7 @@ def _decompress(path: Path, copy: Path, limits: Limits) -> Path:
             while chunk := packed.read(CHUNK):
                 if plain.tell() + len(chunk) > limits.max_upload_bytes:
                     raise too_many_bytes(limits)
+                require_room(copy.parent, len(chunk), plain.tell())
                 plain.write(chunk)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InvalidInput(

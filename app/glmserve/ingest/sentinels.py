@@ -1,6 +1,7 @@
 """Numbers that probably stand for a gap, such as -200 or 9999."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from glmserve.table import Column, Table
 from glmserve.wording import quoted
 
 _MOST_ROWS = 20_000
-_FEWEST_VALUES = 5
+_FEWEST_VALUES, _VARIED = 5, 20
 _STRONGEST_COLUMNS = 5
 _YEAR_9999 = 2_932_532
 _TYPICAL = re.compile(r"-?9{2,}(?:\.9+)?|-[19]|-[1-9]0{2,}|-(?:7{2,}|8{2,}|32768)")
@@ -19,7 +20,7 @@ _TYPICAL = re.compile(r"-?9{2,}(?:\.9+)?|-[19]|-[1-9]0{2,}|-(?:7{2,}|8{2,}|32768
 
 def sentinel_warning(column: Column) -> Notice | None:
     """A sentinel is a conspicuous number at one end of the column, far from the rest."""
-    if column.type == "date" and (column.values >= _YEAR_9999).any():
+    if column.type == "date" and column.extremes()[1] >= _YEAR_9999:
         detail = (
             f"{quoted(column.name)} has dates in the year 9999. If they stand for a gap, set "
             f"column_missing={column.name}:9999-12-31."
@@ -27,12 +28,15 @@ def sentinel_warning(column: Column) -> Notice | None:
         return Notice(code="sentinel_value", detail=detail, column=column.name)
     if column.type != "number":
         return None
-    for extreme in (float(np.fmin.reduce(column.values)), float(np.fmax.reduce(column.values))):
-        # So many columns start at 0 that a sample has to do for them.
-        values = column.values[:: 1 if extreme else len(column.values) // _MOST_ROWS + 1]
+    for extreme in column.extremes():
         text = f"{extreme + 0.0:.12g}"
-        if (extreme == 0 or _TYPICAL.fullmatch(text)) and _stands_apart(values, extreme):
-            count = np.count_nonzero(column.values == extreme)
+        if extreme and not _TYPICAL.fullmatch(text):
+            continue
+        # So many columns start at 0 that a sample has to do for them.
+        step = len(column) // _MOST_ROWS + 1
+        blocks = column.blocks() if extreme else [column.read(slice(None, None, step))]
+        if _stands_apart(blocks, extreme):
+            count = sum(np.count_nonzero(block == extreme) for block in column.blocks())
             detail = (
                 f"{quoted(column.name)} has {text} in {count:,} of its rows, far from its other "
                 f"values. If that stands for a gap, set column_missing={column.name}:{text}"
@@ -49,12 +53,21 @@ def sentinels_learned(table: Table, facts: ModelFacts) -> list[Notice]:
     return list(filter(None, map(sentinel_warning, columns)))
 
 
-def _stands_apart(values: Floats, extreme: float) -> bool:
-    rest = values[(values != extreme) & ~np.isnan(values)]
-    count = int(np.count_nonzero(values == extreme))
-    if len(rest) < _FEWEST_VALUES:
+def _stands_apart(blocks: Iterable[Floats], extreme: float) -> bool:
+    count = others = at_low = 0
+    low, high = np.inf, -np.inf
+    varied: list[Floats] = []
+    for values in blocks:
+        count += int(np.count_nonzero(values == extreme))
+        if len(rest := values[(values != extreme) & ~np.isnan(values)]):
+            others, high = others + len(rest), max(high, float(rest.max()))
+            if (lowest := float(rest.min())) <= low:
+                at_low = at_low * (lowest == low) + int(np.count_nonzero(rest == lowest))
+                low = lowest
+            # The last block is sorted only if that turns out to matter.
+            varied = [np.unique(np.concatenate(varied))[: _VARIED + 1], rest] if varied else [rest]
+    if others < _FEWEST_VALUES:
         return False
-    low, high = float(rest.min()), float(rest.max())
     nearest = low if extreme < low else high
     distance, spread = abs(nearest - extreme), high - low
     if abs(extreme) >= 99:
@@ -64,6 +77,6 @@ def _stands_apart(values: Floats, extreme: float) -> bool:
     if count < 3 or low <= extreme or low < 0 or distance <= 0:
         return False
     if extreme < 0:
-        is_peak = count > 2 * int(np.count_nonzero(rest == low))
-        return is_peak and len(np.unique(rest)) > _FEWEST_VALUES
-    return distance > spread / 5 and 4 * count < len(rest) and len(np.unique(rest)) > 20
+        return count > 2 * at_low and len(np.unique(np.concatenate(varied))) > _FEWEST_VALUES
+    is_apart = distance > spread / 5 and 4 * count < others
+    return is_apart and len(np.unique(np.concatenate(varied))) > _VARIED

@@ -13,7 +13,6 @@ from glmserve.errors import TooLarge
 from glmserve.json_types import Notice
 from glmserve.scratch import memory_folder, scratch_folder
 from glmserve.settings import MIB, Limits, Settings
-from glmserve.store.files import scratch_dir
 
 IN_MEMORY_BYTES = MIB
 LIGHT_BYTES = MIB // 2
@@ -48,7 +47,7 @@ class SavedBody:
             yield self.content
             return
         may_grow = self.content.startswith(_COMPRESSED)
-        with scratch_folder(scratch_dir(settings) if may_grow else memory_folder()) as folder:
+        with scratch_folder(settings.scratch_dir if may_grow else memory_folder()) as folder:
             (folder / "body").write_bytes(self.content)
             yield folder / "body"
 
@@ -69,7 +68,7 @@ class SpooledAnswer:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = str(scratch_dir(settings))
+        self._folder = str(settings.scratch_dir)
         self._limits: Limits = settings
         self._files: list[IO[bytes]] = []
         self.size = 0

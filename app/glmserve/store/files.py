@@ -27,10 +27,6 @@ ABANDONED_AFTER_SECONDS = 3600
 _CHUNK_BYTES = 4 * 2**20
 
 
-def scratch_dir(settings: Settings) -> Path:
-    return settings.data_dir / "scratch"
-
-
 def _locate(settings: Settings) -> tuple[fs.FileSystem, str]:
     url = settings.tables_url.get_secret_value() if settings.tables_url else None
     if url is None or "://" not in url:
@@ -82,7 +78,7 @@ class DatasetFiles:
     """Files never change. One counts only once its dataset's row is committed."""
 
     def __init__(self, settings: Settings) -> None:
-        self.scratch_dir = scratch_dir(settings)
+        self.scratch_dir = settings.scratch_dir
         self.scratch_dir.mkdir(parents=True, exist_ok=True)
         with _guard():
             self._filesystem, self._root = _locate(settings)

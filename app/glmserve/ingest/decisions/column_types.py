@@ -10,37 +10,42 @@ import pyarrow as pa
 
 from glmserve.arrays import Bools, Ints
 from glmserve.errors import InvalidInput
-from glmserve.ingest.cells import Cells
 from glmserve.ingest.decisions.dates import read_dates, refuse_lookalikes
 from glmserve.ingest.decisions.draft import FEW_VALUES, Draft, KeptAsLabels
 from glmserve.ingest.decisions.durations import is_duration, read_durations
 from glmserve.ingest.decisions.levels import says_yes_and_no
 from glmserve.ingest.decisions.notations import may_follow_a_number, read_amounts
 from glmserve.ingest.decisions.numbers import refuse_codes, refuse_ticked_options, ticked_options
+from glmserve.ingest.decisions.witnesses import with_witnesses
 from glmserve.ingest.readings.dates import DateReadings
 from glmserve.ingest.readings.formatted import declared_gaps
 from glmserve.ingest.readings.numbers import NumberReadings
 from glmserve.ingest.readings.patterns import matching, probes
+from glmserve.ingest.text_column import ColumnCells
 from glmserve.ingest.values import cell_kind, is_date_name
 from glmserve.json_types import ColumnType, ValueFormat
 from glmserve.model.cells import level_key
 from glmserve.model.cells.numbers import amount_readings
 from glmserve.model.inputs import cell_reader
 from glmserve.schemas.dataset import ReadOptions
-from glmserve.wording import listed, quoted
+from glmserve.wording import quoted
 
 _INFINITY = re.compile(r"[+-]?(?:inf(?:inity)?|∞)", re.IGNORECASE)
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}(?:\d{6})?")
 
 
 def draft_column(
-    cells: Cells, format: ValueFormat, forced: ColumnType | None, options: ReadOptions
+    cells: ColumnCells, format: ValueFormat, forced: ColumnType | None, options: ReadOptions
 ) -> Draft:
     labels = Draft(cells, format, cells.counts(), is_forced=forced is not None)
     if forced in ("category", "text"):
         return labels
-    if not forced and (cells.are_labels or not _may_hold_values(cells.spellings)):
+    if not forced and (cells.text.are_labels or not _may_hold_values(cells.spellings)):
         return labels
+    if not cells.is_whole:
+        may_be_dates = forced == "date" or (not forced and "date" in _types_to_try(cells))
+        cells = with_witnesses(cells, format, may_be_dates)
+        labels = replace(labels, cells=cells, counts=cells.counts())
     labels.counts[declared_gaps(cells.spellings, cell_reader("number", format))] = 0
     try:
         for type in (forced,) if forced else _types_to_try(cells):
@@ -65,10 +70,8 @@ def _as_values(labels: Draft, type: ColumnType, options: ReadOptions) -> Draft |
     stray[stray] = [not is_gap(text) for text in others]
     strays = spellings.filter(stray).to_pylist()
     if draft.is_forced and strays and not valid.any():
-        raise InvalidInput(
-            "invalid_option",
-            f"column_type makes {quoted(name)} a {type}, but it holds {listed(strays)}.",
-        )
+        detail = f"column_type makes {quoted(name)} a {type}, but it holds"
+        raise InvalidInput("invalid_option", f"{detail} {draft.uploaded.listed(stray)}.")
     if not draft.is_forced:
         if type == "date":
             refuse_lookalikes(draft)
@@ -124,7 +127,7 @@ def _warn_of_mixture(labels: Draft, type: ColumnType, valid: Bools, stray: Bools
     least = 0.1 if valid.sum() > FEW_VALUES else 0.4
     if labels.warnings or not words or values < least * (values + words):
         return
-    strays = listed(labels.cells.spellings.filter(stray).to_pylist())
+    strays = labels.uploaded.listed(stray)
     labels.warn(
         "mixed_column",
         f"{quoted(labels.name)} holds {type}s in {values / (values + words):.0%} of its filled "
@@ -161,7 +164,7 @@ def _may_be_a_value(text: str) -> bool:
     return cell_kind(text) == "date" or is_duration(text) or ticked_options([text]) is not None
 
 
-def _types_to_try(cells: Cells) -> tuple[ColumnType, ...]:
+def _types_to_try(cells: ColumnCells) -> tuple[ColumnType, ...]:
     """Numbers are dates if all are like 20240301, or are a spreadsheet's under a date's name."""
     kinds = {text: cell_kind(text) for text in cells.spellings[:20].to_pylist()}
     first = [text for text, kind in kinds.items() if kind == "number"]

@@ -2,12 +2,13 @@
 
 import re
 from datetime import date
+from functools import partial
 
 import numpy as np
 
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import InvalidInput
-from glmserve.ingest.cells import Cells
+from glmserve.ingest.cells import Spellings
 from glmserve.ingest.decisions.draft import FEW_VALUES
 from glmserve.ingest.readings.dates import DateReadings, differ
 from glmserve.ingest.readings.patterns import probes
@@ -18,28 +19,30 @@ _SLIPS = 0.02
 """The share of cells that may be mistyped, and so prove nothing about the year's place."""
 
 
-def has_year_first(readings: DateReadings, codes: Ints, told: DateOrder | None) -> bool | None:
-    """Whether 23-01-02 is in 2023. None if it may be. `codes` gives the rows, in their order."""
+def has_year_first(readings: DateReadings, cells: Spellings, told: DateOrder | None) -> bool | None:
+    """Whether 23-01-02 is in 2023. None if it may be."""
     first, last = readings.ymd, readings.year_last()
     only_first, only_last = np.isnan(last) & ~np.isnan(first), np.isnan(first) & ~np.isnan(last)
     either = differ(first, last)
     if not (either.any() or only_first.any()):
         return False if only_last.any() else told == "ymd"
-    for_first, for_last = only_first[codes].mean(), only_last[codes].mean()
+    counts = cells.counts()
+    for_first, for_last = (counts[only].sum() / counts.sum() for only in (only_first, only_last))
     if max(for_first, for_last) > _SLIPS:
         return bool(for_first > for_last)
     if told or not either.any():
         return told == "ymd"
-    rows = codes[either[codes]]
-    if first[rows].min() > (date.today() - date(1969, 1, 1)).days:  # Over a year from now.
+    if first[either].min() > (date.today() - date(1969, 1, 1)).days:  # Over a year from now.
         return False
     # Read rightly, a column's dates lie closer to their neighbours: its years change least.
-    rivals = [days[rows] for days in (readings.dmy, readings.mdy) if not np.isnan(days[rows]).any()]
-    rival = min(rivals or [last[rows]], key=_path_length)
+    rivals = [days for days in (readings.dmy, readings.mdy) if not np.isnan(days[either]).any()]
+    path_length = partial(_path_length, cells, either)
+    rival = min(rivals or [last], key=path_length)
     is_long = np.count_nonzero(either) > FEW_VALUES
-    if _path_length(first[rows]) >= _path_length(rival):
+    if path_length(first) >= path_length(rival):
         return False if is_long or not readings.hyphenated()[either].any() else None
-    return True if is_long and _is_sorted(first[rows]) and not _is_sorted(rival) else None
+    is_sorted = partial(_is_sorted, cells, either)
+    return True if is_long and is_sorted(first) and not is_sorted(rival) else None
 
 
 def proven_orders(readings: DateReadings, year_first: bool | None) -> list[DateOrder]:
@@ -57,7 +60,7 @@ def doubtful_year(name: str, readings: DateReadings) -> InvalidInput:
     )
 
 
-def refuse_half_converted(cells: Cells, readings: DateReadings, days: Floats) -> None:
+def refuse_half_converted(cells: Spellings, readings: DateReadings, days: Floats) -> None:
     """A spreadsheet set to the other order converts the days up to the 12th, and only those."""
     if len(orders := proven_orders(readings, year_first=False)) != 1:
         return
@@ -69,11 +72,12 @@ def refuse_half_converted(cells: Cells, readings: DateReadings, days: Floats) ->
         return
     starts = ((years - 1970) * 12 + days_of_month - 1).astype("datetime64[M]")
     swapped = starts.astype("datetime64[D]").astype(int) + months - 1 + days % 1
-    rows = cells.codes[valid[cells.codes]]
-    standing, turned = (_path_length(one[rows]) for one in (days, np.where(early, swapped, days)))
+    standing = _path_length(cells, valid, days)
+    turned = _path_length(cells, valid, np.where(early, swapped, days))
     if _shapes(cells, early) & _shapes(cells, late):
         # All are written alike, so only the order of the rows can tell.
-        is_swapped = standing > 4 * turned and late[rows].mean() > 0.3 and len(rows) > 20
+        late_rows, rows = (cells.counts()[among].sum() for among in (late, valid))
+        is_swapped = standing > 4 * turned and late_rows / rows > 0.3 and rows > 20
     else:
         is_swapped = 2 * standing >= turned
     if is_swapped:
@@ -87,7 +91,7 @@ def refuse_half_converted(cells: Cells, readings: DateReadings, days: Floats) ->
         )
 
 
-def _shapes(cells: Cells, among: Bools) -> set[str]:
+def _shapes(cells: Spellings, among: Bools) -> set[str]:
     """How the dates are written, without their time of day and whatever their digits."""
     texts = probes(cells.spellings.filter(among))
     dates = (re.sub(r"[ T]+\d\d?:.*|(?<=^\d{5})[.,]\d+$", "", text) for text in texts)
@@ -102,10 +106,12 @@ def calendar_parts(days: Floats) -> tuple[Ints, Ints, Ints]:
     return years + 1970, months + 1, (whole - starts).astype(int) + 1
 
 
-def _path_length(days: Floats) -> float:
-    return float(np.abs(np.diff(days)).sum())
+def _path_length(cells: Spellings, among: Bools, days: Floats) -> float:
+    return sum(float(np.abs(steps).sum()) for steps in cells.steps(among, days))
 
 
-def _is_sorted(days: Floats) -> bool:
-    steps = np.diff(np.floor(days))
-    return bool((steps >= 0).all() or (steps <= 0).all())
+def _is_sorted(cells: Spellings, among: Bools, days: Floats) -> bool:
+    return any(
+        all((sign * steps >= 0).all() for steps in cells.steps(among, np.floor(days)))
+        for sign in (1, -1)
+    )

@@ -4,6 +4,7 @@ import re
 from datetime import date
 
 import numpy as np
+import pyarrow as pa
 
 from glmserve.arrays import Bools, Floats
 from glmserve.errors import InvalidInput
@@ -27,7 +28,7 @@ _VERSION = r"^(?P<major>[1-9]\d?)\.[1-9]\d?\.\d{2,4}$"
 _VERSION_NAME = re.compile(r"(?i)version|firmware|(?<![a-z])ver(?![a-z])")
 _MONTH_AND_NUMBER = r"^(?P<month>[A-Za-z]{3,9})\.?-(?P<number>\d\d)$"
 _BIRTH_NAME = re.compile(r"(?i)birth|(?<![a-z])(?:d\.?o\.?b|born|bday)(?![a-z])|geburt|naiss|nacim")
-_OFFSET = r":\d\d[^+-]*[+-][\d:]*[1-9][\d:]*$"
+OFFSET = r":\d\d[^+-]*[+-][\d:]*[1-9][\d:]*$"
 _LONGEST_STEP = 10
 """The years from one of a column's future dates to the next."""
 _FURTHEST_AHEAD = 35
@@ -93,9 +94,11 @@ def _are_days_of_months(draft: Draft, valid: Bools) -> bool:
     numbers = floats(digits)
     if len(found) < valid.sum() or not 1 <= numbers.min() <= numbers.max() <= 31:
         return False
-    rows = np.searchsorted(found, draft.cells.codes[np.isin(draft.cells.codes, found)])
-    month_changes = np.count_nonzero(np.diff(months.dictionary_encode().indices.to_numpy()[rows]))
-    changes = np.count_nonzero(np.diff(numbers[rows]))
+    among, parts = np.zeros(len(spellings), bool), np.zeros((2, len(spellings)))
+    among[found], parts[:, found] = True, (months.dictionary_encode().indices.to_numpy(), numbers)
+    month_changes, changes = (
+        sum(map(np.count_nonzero, draft.cells.steps(among, part))) for part in parts
+    )
     fills_a_month = numbers.min() <= 7 and numbers.max() >= 28
     # In any order of rows: years share their months, and a few months' days do not.
     month_count, number_count = len(months.unique()), len(np.unique(numbers))
@@ -122,11 +125,13 @@ def date_column(
     days = np.where(draft.valid(), days, np.nan)
     if options.date_order is None:
         refuse_half_converted(draft.cells, readings, days)
-    has_offsets = matching(draft.cells.spellings, _OFFSET).any()
+    has_offsets = matching(draft.cells.spellings, OFFSET).any()
     draft.record(date_order=order, had_offsets=bool(has_offsets))
     if options.first_year is None and not np.isnan(days).all():
         days = _in_their_century(draft, days)
-    return draft.column("date", days)
+    return draft.column(
+        "date", days, lambda texts: _days_from(draft, texts, draft.format.first_year)
+    )
 
 
 def _day_or_month(
@@ -163,7 +168,7 @@ def _in_their_century(draft: Draft, days: Floats) -> Floats:
     is_birth = is_birth_name(draft.name)
     short = np.zeros_like(valid)
     if is_birth or (valid & (years > now)).any():
-        short = valid & (days != _days_from(draft, FIRST_YEAR + 100))
+        short = valid & (days != _days_from(draft, draft.cells.spellings, FIRST_YEAR + 100))
     if is_birth:
         first_year = now - 99
     elif (short & (years > now)).any():
@@ -174,7 +179,7 @@ def _in_their_century(draft: Draft, days: Floats) -> Floats:
     draft.record(first_year=first_year)
     if not (doubtful := short & (years > now)).any():
         return days
-    days = np.where(valid, _days_from(draft, first_year), np.nan)
+    days = np.where(valid, _days_from(draft, draft.cells.spellings, first_year), np.nan)
     draft.warn(
         "two_digit_years",
         f"{quoted(draft.name)} has years of two digits, as in {quoted(draft.example(doubtful))}. "
@@ -183,9 +188,9 @@ def _in_their_century(draft: Draft, days: Floats) -> Floats:
     return days
 
 
-def _days_from(draft: Draft, first_year: int) -> Floats:
+def _days_from(draft: Draft, spellings: pa.Array, first_year: int) -> Floats:
     reader = cell_reader("date", draft.format.model_copy(update={"first_year": first_year}))
-    readings = DateReadings.of(draft.cells.spellings, reader)
+    readings = DateReadings.of(spellings, reader)
     return readings.values(reader.date_order) if reader.date_order else readings.year_last()
 
 

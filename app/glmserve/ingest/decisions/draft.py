@@ -1,17 +1,22 @@
 """A column on its way to a type."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from glmserve.arrays import Bools, Floats, Ints
-from glmserve.ingest.cells import Cells
+from glmserve.ingest.cells import Spellings
 from glmserve.ingest.readings.dates import DateReadings
+from glmserve.ingest.readings.formatted import declared_gaps
 from glmserve.ingest.readings.numbers import NumberReadings
+from glmserve.ingest.text_column import ColumnCells
 from glmserve.ingest.values import without_stand_ins
 from glmserve.json_types import ColumnType, Notice, ValueFormat
+from glmserve.model.inputs import cell_reader
 from glmserve.table import Column
-from glmserve.wording import listed, quoted
+from glmserve.wording import quoted
 
 FEW_VALUES = 10
 """So many different cells do as well as levels."""
@@ -29,7 +34,7 @@ class KeptAsLabels(Exception):
 class Draft:
     """Its type is settled, but not yet its decimal mark or date order."""
 
-    cells: Cells
+    cells: Spellings
     format: ValueFormat
     counts: Ints
     """The rows of each spelling; 0 for one that is declared a gap."""
@@ -44,6 +49,12 @@ class Draft:
     @property
     def name(self) -> str:
         return self.cells.name
+
+    @property
+    def uploaded(self) -> ColumnCells:
+        """Its cells, if they are an upload's."""
+        assert isinstance(self.cells, ColumnCells)
+        return self.cells
 
     def valid(self) -> Bools:
         assert self.readings
@@ -67,16 +78,27 @@ class Draft:
         self.warn(
             "stray_text",
             f"{quoted(self.name)} is read as {type}s. It has {some} no {type} and left as missing: "
-            f"{listed(texts)}. Correct the file, or set column_type={self.name}:category.",
+            f"{self.uploaded.listed(strays)}. Correct the file, or set "
+            f"column_type={self.name}:category.",
         )
 
-    def column(self, type: ColumnType, values: Floats) -> Column:
-        """From each spelling's value."""
+    def column(
+        self, type: ColumnType, values: Floats, read: Callable[[pa.Array], Floats]
+    ) -> Column:
+        """From each spelling's value. `read` gives those of any that `cells` only stands for."""
+        given, cells = self.format, self.uploaded
         if self.strays:
-            tokens = [*self.format.missing_tokens, *self.strays[:MOST_STRAYS_KEPT]]
-            self.record(missing_tokens=tokens)
-        values = without_stand_ins(np.where(self.counts > 0, values, np.nan), type, self.format)
-        return Column(self.name, type, values[self.cells.codes], format=self.format)
+            self.record(missing_tokens=[*given.missing_tokens, *self.strays[:MOST_STRAYS_KEPT]])
+
+        def without(gaps: Bools, values: Floats) -> Floats:
+            return without_stand_ins(np.where(gaps, np.nan, values), type, self.format)
+
+        if cells.is_whole:
+            source = cells.for_each_row(without(self.counts == 0, values))
+        else:
+            reader = cell_reader("number", given)
+            source = cells.read_by(lambda one: without(declared_gaps(one, reader), read(one)))
+        return Column(self.name, type, source, format=self.format)
 
 
 def is_varied(counts: Ints) -> bool:

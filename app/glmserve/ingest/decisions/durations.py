@@ -4,8 +4,9 @@ import math
 import re
 
 import numpy as np
+import pyarrow as pa
 
-from glmserve.arrays import Floats
+from glmserve.arrays import Bools, Floats
 from glmserve.errors import InvalidInput
 from glmserve.ingest.decisions.draft import Draft, is_varied
 from glmserve.ingest.readings.durations import seconds_of
@@ -41,12 +42,7 @@ def read_durations(draft: Draft, option: str | None) -> bool:
     two_parts = option or _two_parts(draft, np.where(valid, seconds, np.nan))
     if two_parts == "m:ss":
         seconds = seconds_of(spellings, two_parts)
-    # A bare number has no unit, unless it is 0, or is 58.3 beside 1:02.5.
-    rest = np.flatnonzero(~valid)
-    numbers = NumberReadings.of(spellings.take(rest))
-    bare = np.where(numbers.notation_at == 0, numbers.values(".", both_marks=True), np.nan)
-    is_seconds = (bare == 0) | (bare > 0) & (bare < 60) & (two_parts == "m:ss") | draft.is_forced
-    seconds[rest] = np.where(is_seconds, bare, np.nan)
+    _add_bare_numbers(spellings, seconds, ~valid, two_parts, draft.is_forced)
 
     draft.readings = NumberReadings(seconds, seconds, [BARE], np.zeros(len(seconds), int))
     draft.record(duration=two_parts)
@@ -60,6 +56,23 @@ def read_durations(draft: Draft, option: str | None) -> bool:
         detail += f" If it gives {meaning}, set duration={other}."
     draft.warn("duration_column", detail)
     return True
+
+
+def duration_values(spellings: pa.Array, two_parts: str, is_forced: bool) -> Floats:
+    """As `read_durations` has decided to read them."""
+    seconds = seconds_of(spellings, two_parts)
+    _add_bare_numbers(spellings, seconds, np.isnan(seconds), two_parts, is_forced)
+    return seconds
+
+
+def _add_bare_numbers(
+    spellings: pa.Array, seconds: Floats, among: Bools, two_parts: str, is_forced: bool
+) -> None:
+    """A bare number has no unit, unless it is 0, or is 58.3 beside 1:02.5."""
+    numbers = NumberReadings.of(spellings.filter(among))
+    bare = np.where(numbers.notation_at == 0, numbers.values(".", both_marks=True), np.nan)
+    is_seconds = (bare == 0) | (bare > 0) & (bare < 60) & (two_parts == "m:ss") | is_forced
+    seconds[among] = np.where(is_seconds, bare, np.nan)
 
 
 def _two_parts(draft: Draft, seconds: Floats) -> str:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmserve.errors import InvalidInput
-from glmserve.ingest.cells import Cells
 from glmserve.ingest.decisions.column_types import draft_column
 from glmserve.ingest.decisions.dates import is_birth_name
 from glmserve.ingest.decisions.draft import MOST_STRAYS_KEPT, Draft
 from glmserve.ingest.readings.dates import DateReadings
 from glmserve.ingest.readings.numbers import NumberReadings
 from glmserve.ingest.readings.patterns import matching
+from glmserve.ingest.spool import Spool, spooled
+from glmserve.ingest.text_column import ColumnCells
 from glmserve.ingest.values import ambiguous_number
 from glmserve.json_types import ValueFormat
 from glmserve.model.cells import Mark, is_missing_token
@@ -62,7 +63,11 @@ def or_as_stated(
 
 
 def draft_known(
-    cells: Cells, format: ValueFormat, known: KnownColumn, options: ReadOptions, is_forced: bool
+    cells: ColumnCells,
+    format: ValueFormat,
+    known: KnownColumn,
+    options: ReadOptions,
+    is_forced: bool,
 ) -> Draft:
     """In the known type. It is forced if it was before, or the cells don't come to it unaided."""
     if known.type not in _READINGS:
@@ -79,7 +84,9 @@ def draft_known(
         strays = [text for text in cells.spellings[:100].to_pylist() if not is_missing_token(text)]
         raise _other_type(cells.name, known, strays) from None
     strays = draft.strays
-    rows = draft.counts[np.array(pc.is_in(cells.spellings, pa.array(strays, pa.string())))].sum()
+    rows = draft.counts[
+        np.array(pc.is_in(draft.cells.spellings, pa.array(strays, pa.string())))
+    ].sum()
     # Beyond so many, the earlier file's own stray words were not all kept.
     is_listed = len(known.format.missing_tokens) < MOST_STRAYS_KEPT
     if is_listed and rows > _MOST_STRAYS * (rows + draft.counts[draft.valid()].sum()):
@@ -116,9 +123,9 @@ def refuse_rival_marks(draft: Draft, stated: Mark | None, proven: Mark | None) -
             raise ambiguous_number(draft.name, draft.example(doubtful))
 
 
-def in_known_notation(column: Column, known: KnownColumn) -> Column:
+def in_known_notation(column: Column, known: KnownColumn, spool: Spool) -> Column:
     """So that a model of it takes the cells that the earlier model took, and in the same scale."""
-    own, earlier, values = column.format or ValueFormat(version=2), known.format, column.values
+    own, earlier, values = column.format or ValueFormat(version=2), known.format, column.source
     if column.type != known.type or column.is_coded:
         return column
     fields: dict[str, object] = {}
@@ -126,11 +133,11 @@ def in_known_notation(column: Column, known: KnownColumn) -> Column:
         fields["date_order"] = own.date_order or earlier.date_order
     elif own.symbol == earlier.symbol == "%":
         if own.fractions and not earlier.fractions:
-            values, fields["fractions"] = values * 100, False
+            values = spooled(spool, (block * 100 for block in column.blocks()))
+            fields["fractions"] = False
     elif not (own.symbol or own.duration) and own.unit in (None, earlier.unit):
         # Bare numbers up to 1 may be fractions, and must not pass for percentages.
-        is_doubtful = (
-            earlier.symbol == "%" and not earlier.fractions and not (abs(values) > 1).any()
-        )
+        is_doubtful = earlier.symbol == "%" and not earlier.fractions
+        is_doubtful = is_doubtful and not any(abs(end) > 1 for end in column.extremes())
         fields = {"symbol": None if is_doubtful else earlier.symbol, "duration": earlier.duration}
     return replace(column, source=values, format=own.model_copy(update=fields))

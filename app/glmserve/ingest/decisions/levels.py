@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from glmserve.ingest.cells import sorted_levels
 from glmserve.ingest.decisions.draft import FEW_VALUES, Draft
+from glmserve.ingest.decisions.many_levels import ManyLevels
 from glmserve.json_types import ColumnType
 from glmserve.model.cells import MISSING_TOKENS, YES_NO, composed, level_key
 from glmserve.model.cells.text import NO, TICKS, YES
@@ -38,38 +37,47 @@ def label_column(
     draft: Draft, forced: ColumnType | None, known: KnownColumn | None = None
 ) -> Column:
     """An earlier file settles the type, and whether a blank is a no: one month may have no no."""
-    cells = draft.cells
-    if not draft.format.missing_tokens and _all_differ(cells.spellings):
-        column = replace(cells, written=cells.spellings).as_written()
+    if draft.uploaded.is_whole and len(draft.cells.spellings) < _MANY_SPELLINGS:
+        column = _of_few_spellings(draft, forced, known)
     else:
-        written = spellings = cells.spellings.to_pylist()
-        if draft.format.missing_tokens:
-            is_gap = cell_reader("category", draft.format).is_gap
-            spellings = ["" if is_gap(text) else text for text in spellings]
-        tidy = [composed(text) for text in spellings]
-        keys = [level_key(text) for text in tidy]
-        is_few = not forced and len(set(keys)) <= 2 * FEW_VALUES
-        if (known and known.format.yes_no) or (is_few and says_yes_and_no(keys)):
-            draft.record(yes_no=True)
-            keys = ["yes" if key in YES else "no" if key in NO else key for key in keys]
-        marks = set(keys) - {""}
-        if known:
-            is_ticked = known.format.blank_is_no and (not marks or _are_ticks(marks))
-        else:
-            is_ticked = not forced and "" in written and _are_ticks(marks)
-        if is_ticked:
-            draft.record(blank_is_no=True)
-            keys = [key and "yes" for key in keys]
-        levels = _usual_spellings(tidy, keys, cells.counts().tolist())
-        _warn_of_merging(draft, tidy, levels)
-        if is_ticked:
-            _warn_of_ticks(draft, max(levels))
-            levels = [level if text else "no" for text, level in zip(written, levels, strict=True)]
-        column = cells.coded(levels, "category")
+        levels = ManyLevels(draft.uploaded.text, draft.format)
+        column = levels.column()
+        if levels.merged:
+            _warn_of_merging(draft, [levels.merged[1]], [levels.merged[2]])
     distinct = len(column.levels)
-    is_text = distinct > _MOST_LEVELS_OF_ANY_CATEGORY and 2 * distinct > (~column.gaps()).sum()
+    is_many = distinct > _MOST_LEVELS_OF_ANY_CATEGORY
+    is_text = is_many and 2 * distinct > len(column) - column.count_gaps()
     type = forced or (known and known.type) or ("text" if is_text else "category")
-    return Column(cells.name, type, column.values, column.levels, draft.format)
+    return replace(column, type=type, format=draft.format)
+
+
+def _of_few_spellings(draft: Draft, forced: ColumnType | None, known: KnownColumn | None) -> Column:
+    cells = draft.uploaded
+    written = spellings = cells.spellings.to_pylist()
+    if draft.format.missing_tokens:
+        is_gap = cell_reader("category", draft.format).is_gap
+        spellings = ["" if is_gap(text) else text for text in spellings]
+    tidy = [composed(text) for text in spellings]
+    keys = [level_key(text) for text in tidy]
+    is_few = not forced and len(set(keys)) <= 2 * FEW_VALUES
+    if (known and known.format.yes_no) or (is_few and says_yes_and_no(keys)):
+        draft.record(yes_no=True)
+        keys = ["yes" if key in YES else "no" if key in NO else key for key in keys]
+    marks = set(keys) - {""}
+    if known:
+        is_ticked = known.format.blank_is_no and (not marks or _are_ticks(marks))
+    else:
+        is_ticked = not forced and "" in written and _are_ticks(marks)
+    if is_ticked:
+        draft.record(blank_is_no=True)
+        keys = [key and "yes" for key in keys]
+    levels = _usual_spellings(tidy, keys, cells.counts().tolist())
+    _warn_of_merging(draft, tidy, levels)
+    if is_ticked:
+        _warn_of_ticks(draft, max(levels))
+        levels = [level if text else "no" for text, level in zip(written, levels, strict=True)]
+    ordered, codes = sorted_levels(levels)
+    return Column(cells.name, "category", cells.for_each_row(codes), ordered)
 
 
 def _are_ticks(keys: set[str]) -> bool:
@@ -88,13 +96,6 @@ def _usual_spellings(tidy: list[str], keys: Sequence[str], counts: Sequence[int]
     for text, key in sorted(totals, key=lambda pair: (-totals[pair], pair)):
         usual.setdefault(key, text)
     return [usual[key] for key in keys]
-
-
-def _all_differ(spellings: pa.Array) -> bool:
-    """Whether a long list, such as of ids, can be seen in Arrow to have no levels to merge."""
-    if len(spellings) < _MANY_SPELLINGS or not pc.all(pc.ascii_is_printable(spellings)).as_py():
-        return False
-    return bool(pc.count_distinct(pc.ascii_lower(spellings)).as_py() == len(spellings))
 
 
 def _warn_of_merging(draft: Draft, spellings: Sequence[str], levels: Sequence[str]) -> None:

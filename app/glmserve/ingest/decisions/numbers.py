@@ -12,6 +12,7 @@ from glmserve.arrays import Bools, Floats
 from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells
 from glmserve.ingest.decisions.draft import Draft, KeptAsLabels
+from glmserve.ingest.decisions.durations import duration_values
 from glmserve.ingest.readings.formatted import declared_gaps, numbers_of
 from glmserve.ingest.readings.numbers import NumberReadings
 from glmserve.ingest.readings.patterns import matching, probes
@@ -108,7 +109,14 @@ def number_column(draft: Draft, options: ReadOptions, mark: Mark | None, is_usua
         # As a token, the stray 90 would make a gap of 0:01:30 too.
         is_number = NumberReadings.of(pa.array(draft.strays, pa.string())).fitting().valid()
         draft.strays = [text for text, no in zip(draft.strays, is_number, strict=True) if not no]
-    return draft.column("number", readings.values(mark or ".", both_marks))
+
+    def read(spellings: pa.Array) -> Floats:
+        if two_parts := draft.format.duration:
+            return duration_values(spellings, two_parts, draft.is_forced)
+        fitting = NumberReadings.of(spellings).fitting(cell_reader("number", draft.format))
+        return fitting.values(mark or ".", both_marks)
+
+    return draft.column("number", readings.values(mark or ".", both_marks), read)
 
 
 def _looks_grouped(draft: Draft, readings: NumberReadings, mark: Mark | None) -> bool:

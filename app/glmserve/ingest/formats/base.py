@@ -7,6 +7,8 @@ from pathlib import Path
 
 from glmserve.errors import InvalidInput, TooLarge
 from glmserve.ingest.cells import Cells
+from glmserve.ingest.spool import Spool
+from glmserve.ingest.text_column import TextColumn
 from glmserve.json_types import ColumnType, Notice, ValueFormat
 from glmserve.model.cells import Mark
 from glmserve.schemas.dataset import Reading, ReadOptions
@@ -24,7 +26,7 @@ SECONDS = ValueFormat(version=2, duration="h:mm")
 CLOCK_TIME = ValueFormat(version=2, local_time=True)
 """The format of a `Column` of typed dates, whose times are those of their own zone's clock."""
 _OPENING_BYTES = 4096
-_BYTES_A_CELL = 8
+BYTES_A_CELL = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class FileToRead:
     path: Path
     scratch: Path
     """A folder for rewritten copies, removed when the reading ends."""
+    spool: Spool
     options: ReadOptions
     limits: Limits
     expected: Collection[str]
@@ -55,7 +58,7 @@ class WantedColumns:
 
 
 class FileReader(ABC):
-    """Gives a `Column` where the file has numbers or dates, and `Cells` where it has text.
+    """Gives a `Column` where the file has numbers or dates, and else its text.
 
     What that text means is decided later, in the same way for every format.
     """
@@ -81,12 +84,15 @@ class FileReader(ABC):
                 raise InvalidInput("invalid_option", detail)
 
     @abstractmethod
-    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | Cells]:
-        """Every column of an upload. `types` holds those that the options set."""
+    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
+        """Every column of an upload, spooled. `types` holds those that the options set."""
 
     @abstractmethod
     def blocks(self, wanted: WantedColumns) -> Iterator[list[Column | Cells]]:
         """Some columns of a file to predict, in bounded memory."""
+
+    def text_column(self, name: str) -> TextColumn:
+        return TextColumn(self.file.spool, name, self.file.limits.max_cell_length)
 
     def known_mark(self, ignored: Collection[int] = ()) -> Mark | None:
         """The decimal mark of a file to predict, or None to use the training file's.
@@ -118,7 +124,7 @@ def check_table_size(rows: int, columns: int, limits: Limits) -> None:
     """For a format in which a cell may take no room: each counts as it does in memory."""
     if columns > limits.max_columns:
         raise too_many_columns(limits)
-    if rows * columns * _BYTES_A_CELL > limits.max_upload_bytes:
+    if rows * columns * BYTES_A_CELL > limits.max_upload_bytes:
         raise too_many_bytes(limits)
 
 

@@ -5,18 +5,21 @@ A column of one type keeps it. Any other is spelled out, and then read as a CSV'
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from types import NoneType
 from typing import Any, TypeAlias, cast
 
-import numpy as np
 import pyarrow as pa
 
 from glmserve.ingest.cells import Cells, has_infinity
 from glmserve.ingest.decisions.numbers import ticked_options
 from glmserve.ingest.formats.base import CLOCK_TIME, SECONDS, FileReader, WantedColumns
 from glmserve.ingest.readings.numbers import NumberReadings
+from glmserve.ingest.spool import spooled
+from glmserve.ingest.text_column import TextColumn
 from glmserve.ingest.values import float_values, is_date_name, timestamp_days
 from glmserve.json_types import ColumnType
 from glmserve.model.cells import Mark, spelled
@@ -59,20 +62,24 @@ def packed(cells: Sequence[Any]) -> Part:
 
 
 def whole_columns(
-    reader: FileReader, columns: list[list[Part]], types: Mapping[str, ColumnType]
-) -> list[Column | Cells]:
-    """Those of an upload. Empties `columns` as it goes, so that the table is never held twice."""
+    reader: FileReader, columns: Sequence[Iterable[Part]], types: Mapping[str, ColumnType]
+) -> list[Column | TextColumn]:
+    """Those of an upload. A column's parts are read several times."""
     mark = reader.file.options.mark
-    reader.usual_mark = usual = mark or proven_mark(parts[0] for parts in columns) or "."
-    raw: list[Column | Cells] = []
-    columns.reverse()
-    for name in reader.names:
-        parts = columns.pop()
-        column = _typed(name, parts)
-        if column and types.get(name, column.type) == column.type and not _needs_text(column):
-            raw.append(column)
-        else:
-            raw.append(_spelled(reader, name, parts, mark or proven_mark(parts) or usual))
+    reader.usual_mark = usual = mark or proven_mark(next(iter(one)) for one in columns) or "."
+    raw: list[Column | TextColumn] = []
+    for name, parts in zip(reader.names, columns, strict=True):
+        if type := _sole_type(parts):
+            first = _typed(name, pa.nulls(0), type)
+            values = spooled(reader.file.spool, (_typed(name, one, type).values for one in parts))
+            column = replace(first, source=values)
+            if types.get(name, column.type) == column.type and not _needs_text(column):
+                raw.append(column)
+                continue
+        raw.append(text := reader.text_column(name))
+        own_mark = mark or proven_mark(parts) or usual
+        for part in parts:
+            text.add(_spelled(part, own_mark))
     return raw
 
 
@@ -83,18 +90,22 @@ def wanted_columns(
     raw: list[Column | Cells] = []
     for at, part in zip(wanted.positions, parts, strict=True):
         name, format = reader.names[at], wanted.formats.get(at)
-        column = None if at in wanted.as_text else _typed(name, [part])
-        raw.append(column or _spelled(reader, name, [part], format.decimal if format else "."))
+        if at not in wanted.as_text and (type := _sole_type([part])):
+            raw.append(_typed(name, part, type))
+        else:
+            text = _spelled(part, format.decimal if format else ".")
+            raw.append(Cells.of(name, text, reader.file.limits.max_cell_length))
     return raw
 
 
-def _typed(name: str, parts: Sequence[Part]) -> Column | None:
+def _sole_type(parts: Iterable[Part]) -> pa.DataType | None:
     """None unless the cells are all numbers, all dates or all durations."""
     types = {getattr(part, "type", None) for part in parts} - {pa.null()}
-    if len(types) != 1 or types & {None, pa.string()}:
-        return None
-    (type,) = types
-    array = pa.chunked_array([cast(pa.Array, part).cast(type) for part in parts])
+    return None if len(types) != 1 or types & {None, pa.string()} else types.pop()
+
+
+def _typed(name: str, part: Part, type: pa.DataType) -> Column:
+    array = cast(pa.Array, part).cast(type)
     if pa.types.is_timestamp(type):
         return Column(name, "date", timestamp_days(array), format=CLOCK_TIME)
     if pa.types.is_duration(type):
@@ -106,7 +117,7 @@ def _needs_text(column: Column) -> bool:
     """Long codes, and dates such as 20240301 or 45352, are told from amounts by their spelling."""
     if column.format:
         return False
-    low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
+    low, high = column.extremes()
     is_date = is_date_name(column.name) or any(a <= low <= high <= b for a, b in _COMPACT_DATES)
     return bool(is_date or low >= _SHORTEST_CODE or has_infinity(column))
 
@@ -124,15 +135,18 @@ def proven_mark(parts: Iterable[Part]) -> Mark | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def _spelled(reader: FileReader, name: str, parts: Sequence[Part], mark: Mark) -> Cells:
+def _spelled(part: Part, mark: Mark) -> pa.Array:
     """`mark` is the one that the column will be read with, so that no number changes."""
-    texts = [
-        part
-        if getattr(part, "type", None) == pa.string()
-        else pa.array([text_of(cell, mark) for cell in listed_cells(part)], pa.string())
-        for part in parts
-    ]
-    return Cells.of(name, pa.chunked_array(texts, pa.string()), reader.file.limits.max_cell_length)
+    if getattr(part, "type", None) == pa.string():
+        return part
+    return pa.array([text_of(cell, mark) for cell in listed_cells(part)], pa.string())
+
+
+def size_of(part: Part) -> int:
+    """About what it takes in memory."""
+    if isinstance(part, pa.Array):
+        return int(part.nbytes)
+    return sum(map(sys.getsizeof, part))
 
 
 def is_empty(part: Part) -> bool:

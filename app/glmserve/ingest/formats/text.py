@@ -8,6 +8,7 @@ from pathlib import Path
 
 import webencodings
 
+from glmserve.disk import require_room
 from glmserve.errors import InvalidInput
 from glmserve.ingest.formats.base import CONTROL, SEND_A_TABLE, FileToRead, opening_of
 from glmserve.wording import quoted
@@ -27,6 +28,7 @@ def as_utf8(file: FileToRead) -> tuple[Path, str]:
             texts, encoding = webencodings.iter_decode(chunks, fallback, errors="strict")
             name = encoding.name
             if encoding.codec_info.name not in ("utf-8", "utf-8-sig"):
+                require_room(file.scratch, path.stat().st_size)
                 with (path := file.scratch / "decoded").open("wb") as copy:
                     for text in texts:
                         line += text.count("\n")

@@ -1,5 +1,6 @@
 """Arrow's own files, which Feather's are too, and its streams."""
 
+import mmap
 import struct
 from collections.abc import Iterator, Sequence
 
@@ -22,7 +23,9 @@ class IpcReader(ArrowReader):
         super().__init__(file)
         self.reading = Reading(format="arrow")
         self._is_stream = not opening_of(file.path).startswith(_MAGIC)
-        with self.refusing_damage(), pa.memory_map(str(file.path)) as source:
+        with file.path.open("rb") as opened:
+            self._mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+        with self.refusing_damage(), pa.BufferReader(self._mapped) as source:
             schema = self._open(source).schema
             rows = size = 0
             for message in self._messages(source):
@@ -30,19 +33,28 @@ class IpcReader(ArrowReader):
                 rows += length * (message.type == "record batch")
                 if (size := size + unpacked) > file.limits.max_upload_bytes:
                     raise too_many_bytes(file.limits)
+                self._drop_pages()
             self.take_schema(schema, rows, size)
 
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(self.file.path)) as source:
+        with pa.BufferReader(self._mapped) as source:
             opened = self._open(source)
             if not self._is_stream:
                 opened = map(opened.get_batch, range(opened.num_record_batches))
             for batch in opened:
                 batch = batch.select(fields)
                 for array in batch.columns:
-                    _validate(array)
+                    array.validate()
                 for start in range(0, len(batch), rows):
-                    yield batch.slice(start, rows)
+                    block = batch.slice(start, rows)
+                    for array in block.columns:
+                        _validate(array)
+                    yield block
+                    self._drop_pages()
+
+    def _drop_pages(self) -> None:
+        """The file is mapped, since one batch may be all of it. What was read must not stay."""
+        self._mapped.madvise(mmap.MADV_DONTNEED)
 
     def _open(self, source: pa.NativeFile) -> pa.RecordBatchReader | pa.RecordBatchFileReader:
         return pa.ipc.open_stream(source) if self._is_stream else pa.ipc.open_file(source)
@@ -60,7 +72,6 @@ class IpcReader(ArrowReader):
 def _validate(array: pa.Array) -> None:
     """Arrow trusts a file's offsets. Text is checked later, where its column can be named."""
     as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}.get(array.type)
-    array.validate()
     (array.view(as_bytes) if as_bytes else array).validate(full=True)
 
 

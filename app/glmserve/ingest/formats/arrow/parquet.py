@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +12,10 @@ import pyarrow.parquet as pq
 from glmserve.ingest.formats.arrow.reader import ArrowReader
 from glmserve.ingest.formats.base import FileToRead, too_many_bytes, too_many_columns
 from glmserve.schemas.dataset import Reading
+
+_MOST_TEXT_A_BATCH = 2 << 30
+_BUFFERS_BYTES = 1 << 20
+_LARGEST_DICTIONARY = 4 << 20
 
 
 class ParquetReader(ArrowReader):
@@ -32,15 +37,26 @@ class ParquetReader(ArrowReader):
             self.take_schema(schema, rows, sum(group.total_byte_size for group in groups))
             self._field_names = schema.names
             _check_chunks(file.path, index)
-            deltas = _delta_coded_text(index)
+            deltas, varied = _delta_coded_text(index), _varied_text(index)
             # No text is longer than its chunk, but shared prefixes can repeat it in every row.
-            self._safe_rows = max(1, limits.max_upload_bytes // max(deltas.values(), default=1))
+            most = min(limits.max_upload_bytes, _MOST_TEXT_A_BATCH)
+            self._safe_rows = max(1, most // max(deltas.values(), default=1))
+            if varied:
+                self._safe_rows = min(
+                    self._safe_rows, _MOST_TEXT_A_BATCH // limits.max_cell_length + 1_000
+                )
             # As dictionaries, so that a long text repeated a million times stays one text.
-            coded = [at for at in _byte_columns(index) if index.schema[at].path not in deltas]
-            self._parquet = pq.ParquetFile(
+            coded = [
+                at for at in _byte_columns(index) if index.schema[at].path not in {*deltas, *varied}
+            ]
+            self._open = partial(
+                pq.ParquetFile,
                 file.path,
                 metadata=index,
                 read_dictionary=coded,
+                # A page at a time, and not a whole row group.
+                pre_buffer=False,
+                buffer_size=max(_BUFFERS_BYTES // index.num_columns, 1 << 10),
                 # Spark's timestamps. As nanoseconds they would overflow outside 1677 to 2262.
                 coerce_int96_timestamp_unit="us",
             )
@@ -48,7 +64,7 @@ class ParquetReader(ArrowReader):
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         names = [self._field_names[at] for at in fields]
         text_bytes = 0
-        with self._parquet as parquet:
+        with self._open() as parquet:
             for block in parquet.iter_batches(min(rows, self._safe_rows), columns=names):
                 text_bytes += sum(array.nbytes for array in block.columns if _is_text(array.type))
                 if text_bytes > self.file.limits.max_upload_bytes:
@@ -89,6 +105,21 @@ def _delta_coded_text(index: pq.FileMetaData) -> dict[str, int]:
                 name = chunk.path_in_schema
                 sizes[name] = max(sizes.get(name, 1), chunk.total_uncompressed_size)
     return sizes
+
+
+def _varied_text(index: pq.FileMetaData) -> set[str]:
+    """Text that would make too large a dictionary.
+
+    A dictionary's codes take at most four bytes a row, so a chunk with more holds texts.
+    """
+    groups = map(index.row_group, range(index.num_row_groups))
+    texts = _byte_columns(index)
+    return {
+        chunk.path_in_schema
+        for group in groups
+        for chunk in map(group.column, texts)
+        if chunk.total_uncompressed_size > max(_LARGEST_DICTIONARY, 4 * chunk.num_values)
+    }
 
 
 def _is_text(type: pa.DataType) -> bool:

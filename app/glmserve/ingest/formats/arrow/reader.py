@@ -12,6 +12,7 @@ from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells, has_infinity
 from glmserve.ingest.formats.arrow import arrays
 from glmserve.ingest.formats.arrow.fields import table_fields
+from glmserve.ingest.formats.arrow.long_integers import has_integers_of_one_float
 from glmserve.ingest.formats.base import (
     CLOCK_TIME,
     LAYOUT_OPTIONS,
@@ -22,12 +23,15 @@ from glmserve.ingest.formats.base import (
     no_rows,
     too_many_bytes,
 )
+from glmserve.ingest.spool import SpooledValues
+from glmserve.ingest.text_column import TextColumn
 from glmserve.json_types import ColumnType, Notice, ValueFormat
 from glmserve.table import Column
 from glmserve.wording import quoted
 
-_ROWS_A_WHOLE_BLOCK = 1 << 20
 _CELLS_A_BLOCK = 1 << 19
+_BYTES_A_BLOCK = 8 << 20
+_FEWEST_ROWS_A_BLOCK = 100
 
 
 class ArrowReader(FileReader):
@@ -46,44 +50,68 @@ class ArrowReader(FileReader):
         self.warnings += warnings
         if not rows or not self._fields:
             raise no_rows()
+        self._with_long_integers: set[int] = set()
+        self._row_bytes = unpacked_bytes // rows + 1
         self.names = [field.name for field in self._fields]
 
     @abstractmethod
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         """These fields of the schema, at most so many rows at a time."""
 
-    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | Cells]:
-        blocks = list(self._arrays(range(len(self.names)), _ROWS_A_WHOLE_BLOCK))
-        if not blocks:
-            raise no_rows()
-        raw = []
-        for name, field, *parts in zip(self.names, self._fields, *blocks, strict=True):
-            with self.refusing_damage(name):
-                array = arrays.without_extension(pa.chunked_array(parts))
-                column = self._to_upload(name, array, field.is_category, types.get(name))
-            if column:
-                raw.append(column)
-            else:
-                detail = f"{quoted(name)} holds binary data and was left out."
-                self.warnings.append(Notice(code="binary_column", detail=detail, column=name))
-        return raw
+    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
+        """Typed columns that can't keep their type are read again as text."""
+        found = self._read(range(len(self.names)), types, as_text=False)
+        again = [at for at, one in found.items() if isinstance(one, Column) and has_infinity(one)]
+        long = [at for at in self._with_long_integers if self.names[at] not in types]
+        if again := sorted({*again, *long}):
+            found |= self._read(again, types, as_text=True)
+        for at in long:
+            if isinstance(text := found[at], TextColumn):
+                # Their digits decide, as in a CSV, unless a float would make one number of two.
+                text.are_labels = has_integers_of_one_float(text)
+        for name in (self.names[at] for at, one in found.items() if one is None):
+            detail = f"{quoted(name)} holds binary data and was left out."
+            self.warnings.append(Notice(code="binary_column", detail=detail, column=name))
+        return [one for one in found.values() if one is not None]
 
-    def _to_upload(
-        self, name: str, array: arrays.Array, are_labels: bool, forced: ColumnType | None
-    ) -> Column | Cells | None:
-        column = None if are_labels else _typed(name, array, None)
-        if column and forced in (None, column.type) and not has_infinity(column):
-            if forced or not arrays.has_long_integer(array, column.values):
-                return column
-            # Their digits decide, as in a CSV, unless a float would make one number of two.
-            distinct = np.unique(column.values[~column.gaps()])
-            are_labels = len(distinct) < len(array.drop_null().unique())
-        cells = self._cells(name, array)
-        return cells and replace(cells, are_labels=are_labels)
+    def _read(
+        self, positions: Sequence[int], types: Mapping[str, ColumnType], as_text: bool
+    ) -> dict[int, Column | TextColumn | None]:
+        """None for a column of binary data."""
+        found: dict[int, Column | TextColumn | None] = {}
+        values: dict[int, SpooledValues] = {}
+        for block in self._arrays(positions, 4 * _CELLS_A_BLOCK):
+            for at, stored in zip(positions, block, strict=True):
+                name, are_labels = self.names[at], self._fields[at].is_category
+                with self.refusing_damage(name):
+                    array = arrays.without_extension(stored)
+                    typed = None if as_text or are_labels else _typed(name, array, None)
+                    if typed and types.get(name, typed.type) == typed.type:
+                        if at not in found:
+                            found[at] = replace(typed, source=np.empty(0))
+                            values[at] = SpooledValues(self.file.spool, "float64")
+                        # A view would keep the file's whole batch in memory.
+                        values[at].append(np.require(typed.values, requirements="O"))
+                        if arrays.has_long_integer(array, typed.values):
+                            self._with_long_integers.add(at)
+                        continue
+                    if at not in found:
+                        found[at] = text = self.text_column(name)
+                        text.are_labels = are_labels
+                    if isinstance(column := found[at], TextColumn):
+                        if (cells := arrays.as_text(array)) is None:
+                            found[at] = None
+                        else:
+                            column.add(cells)
+        if not found:
+            raise no_rows()
+        for at, one in found.items():
+            if isinstance(one, Column):
+                found[at] = replace(one, source=values[at].finished())
+        return found
 
     def blocks(self, wanted: WantedColumns) -> Iterator[list[Column | Cells]]:
-        rows = _CELLS_A_BLOCK // len(wanted.positions) + 100
-        for block in self._arrays(wanted.positions, rows):
+        for block in self._arrays(wanted.positions, _CELLS_A_BLOCK):
             pairs = zip(wanted.positions, block, strict=True)
             yield [self._to_predict(at, array, wanted) for at, array in pairs]
 
@@ -97,7 +125,9 @@ class ArrowReader(FileReader):
         detail = f"Column {quoted(name)} holds binary data. Write it as text or as numbers."
         raise InvalidInput("invalid_value", detail)
 
-    def _arrays(self, positions: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
+    def _arrays(self, positions: Sequence[int], cells: int) -> Iterator[list[pa.Array]]:
+        rows = min(cells // len(positions), _BYTES_A_BLOCK // self._row_bytes, _CELLS_A_BLOCK)
+        rows += _FEWEST_ROWS_A_BLOCK
         sources = [self._fields[at].source for at in positions]
         done = 0
         with self.refusing_damage():

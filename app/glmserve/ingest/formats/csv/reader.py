@@ -3,18 +3,17 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from glmserve.arrays import Ints
 from glmserve.errors import TooLarge
-from glmserve.ingest.cells import Cells, has_infinity
+from glmserve.ingest.cells import Cells
 from glmserve.ingest.formats.base import FileToRead, WantedColumns, no_rows
+from glmserve.ingest.formats.csv.columns import CsvColumns
 from glmserve.ingest.formats.csv.layout import CsvLayout, find_layout
 from glmserve.ingest.formats.csv.plain import PlainColumns, plain_columns, sample_marks
 from glmserve.ingest.formats.csv.tokeniser import Body, Tokeniser
 from glmserve.ingest.formats.outline.reader import OutlinedReader
+from glmserve.ingest.text_column import TextColumn
 from glmserve.ingest.values import ambiguous_number, float_values
 from glmserve.json_types import ColumnType
 from glmserve.model.cells import Mark, number_readings
@@ -47,7 +46,7 @@ class CsvReader(OutlinedReader):
         # A spreadsheet that groups thousands with points separates with neither commas nor spaces.
         self.usual_mark = "." if layout.separator in ", " else None
 
-    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | Cells]:
+    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
         file, layout = self.file, self._layout
         if layout.end <= layout.start:
             raise no_rows()
@@ -55,33 +54,15 @@ class CsvReader(OutlinedReader):
         free = {at for at, name in enumerate(self.names) if name not in types}
         plain = plain_columns(layout, file.options.mark, free)
         self.converted_marks = plain.proven
-        return self._read_columns(Tokeniser(file, layout, range(len(self.names)), plain))
-
-    def _read_columns(self, tokeniser: Tokeniser) -> list[Column | Cells]:
-        layout, limits = self._layout, self.file.limits
-        while True:
-            arrays = tokeniser.whole()
-            empty = _rows_equal_to(arrays, [""] * len(arrays))
-            if len(empty) and tokeniser.plain:
-                tokeniser.plain.clear()  # Only the text tells an empty row from a row of NA.
-                continue
-            headers = _rows_equal_to(arrays, layout.header) if layout.header_row else empty[:0]
-            if len(empty) + len(headers):
-                keep = np.ones(len(arrays[0]), dtype=bool)
-                keep[empty] = keep[headers] = False
-                mask = pa.array(keep)
-                arrays = [array.filter(mask) for array in arrays]
-            if not len(arrays[0]):
-                raise no_rows()
-            raw = _convert(arrays, layout.names, limits)
-            infinite = {at for at in tokeniser.plain if has_infinity(raw[at])}
-            if not infinite:
-                break
-            tokeniser.plain -= infinite
-        texts = (one for one in raw if isinstance(one, Cells))
-        if tokeniser.has_quotes and any(cells.has_line_break() for cells in texts):
+        tokeniser = Tokeniser(file, layout, range(len(self.names)), plain)
+        columns = CsvColumns(self, tokeniser, layout)
+        raw = columns.read()
+        texts = [one for one in raw if isinstance(one, TextColumn)]
+        for text in texts:
+            text.check_length()
+        if tokeniser.has_quotes and any(text.has_line_break() for text in texts):
             tokeniser.check_lines()
-        self.warn_of_rows(len(empty), len(headers))
+        self.warn_of_rows(columns.empty_rows, columns.headers)
         return raw
 
     def known_mark(self, ignored: Collection[int] = ()) -> Mark | None:
@@ -115,7 +96,7 @@ def _refuse_doubtful_points(layout: CsvLayout, columns: Collection[int]) -> None
 
 
 def _check_size(body: Body, limits: Limits) -> None:
-    """A file of bare separators would take eight times its size in memory."""
+    """A file of bare separators would take eight times its size on the disk."""
     most = max(limits.max_upload_bytes // _BYTES_A_CELL, _CELLS_ALWAYS_ALLOWED)
     if body.end - body.start > most and body.count_cells() > most:
         raise TooLarge(
@@ -138,22 +119,3 @@ def _convert(
         else:
             raw.append(Cells.of(name, array, limits.max_cell_length))
     return raw
-
-
-def _rows_equal_to(arrays: Sequence[pa.ChunkedArray], cells: Sequence[str]) -> Ints:
-    """Narrows the candidates a column at a time; most files have none after the first."""
-    rows: Ints | None = None
-    for array, cell in zip(arrays, cells, strict=True):
-        part = array if rows is None else array.take(rows)
-        if pa.types.is_floating(array.type):
-            if cell or not part.null_count:
-                return np.empty(0, dtype=np.intp)
-            equal = part.is_null()
-        else:
-            equal = pc.equal(pc.utf8_trim_whitespace(part), cell)
-        found = np.flatnonzero(equal.to_numpy())
-        rows = found if rows is None else rows[found]
-        if not len(rows):
-            break
-    assert rows is not None
-    return rows

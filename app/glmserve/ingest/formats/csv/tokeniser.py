@@ -1,34 +1,43 @@
 """Arrow cuts the data into cells. Where it can't take the bytes as they are, they are repaired."""
 
+import codecs
 import csv
+import os
 import re
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
+from glmserve.disk import require_room
 from glmserve.errors import InvalidInput
 from glmserve.ingest.formats.base import FileToRead, no_rows
 from glmserve.ingest.formats.csv.layout import CsvLayout
-from glmserve.ingest.formats.csv.lines import CsvRow, check_row, read_lines, split_rows
+from glmserve.ingest.formats.csv.lines import (
+    MAX_ROW_BYTES,
+    CsvRow,
+    check_row,
+    read_lines,
+    split_rows,
+)
 from glmserve.ingest.formats.csv.plain import ARROW_GAPS, PlainColumns
+from glmserve.ingest.formats.csv.quotes import ends_in_quotes
 
 _CHUNK = 1 << 18
 # A carriage return that ends a chunk may be half of a line end.
 _LINE_END = re.compile(rb"\r?\n|\r(?!\Z)")
 _NOT_A_NUMBER = re.compile(r"In CSV column #(\d+):.{0,40}conversion error to double")
 _SINGLE_RETRIES = 2
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 32 << 20
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 16 << 20
 # Each block costs something per column, so a wide file's blocks are larger.
 _ROWS_A_BLOCK = 200
-_PART = 8 * _SMALLEST_BLOCK
+_PART = 4 * _SMALLEST_BLOCK
 _NO_MARK = "\x1f"
 
 
@@ -55,13 +64,28 @@ class Body:
                 file.seek(max(start - overlap, 0))
                 yield file.read(min(start + _CHUNK, self.end) - file.tell())
 
-    def parts(self, size: int) -> Iterator["Body"]:
-        """Runs of whole lines, each of `size` bytes or a little more."""
-        start = self.start
-        while start < self.end:
-            end = replace(self, start=start + size)._end_of_first_line()
-            yield replace(self, start=start, end=end)
-            start = end
+    def parts(self, size: int) -> Iterator[bytes]:
+        """Runs of whole rows, each of `size` bytes or a little more."""
+        with self.path.open("rb") as file:
+            start = self.start
+            while start < self.end:
+                file.seek(start)
+                start = replace(self, start=start + size)._end_of_first_line()
+                lines = [file.read(start - file.tell())]
+                is_open, most = (
+                    ends_in_quotes(lines[0], self.separator, False),
+                    start + MAX_ROW_BYTES,
+                )
+                # Arrow would drop a byte-order mark that starts a part.
+                while start < self.end and (
+                    is_open or os.pread(file.fileno(), 3, start) == codecs.BOM_UTF8
+                ):
+                    if start > most:
+                        raise pa.ArrowInvalid("A quote is never closed.")
+                    start = replace(self, start=start)._end_of_first_line()
+                    lines.append(file.read(start - file.tell()))
+                    is_open = ends_in_quotes(lines[-1], self.separator, is_open)
+                yield lines.pop() if len(lines) == 1 else b"".join(lines)
 
     def _end_of_first_line(self) -> int:
         for number, chunk in enumerate(self.chunks()):
@@ -105,7 +129,7 @@ class Body:
 class Tokeniser:
     """Gives the `wanted` columns, the `plain` ones as float64 and the rest as text.
 
-    When Arrow fails, it starts again: with a column as text, or on a repaired copy.
+    When Arrow fails, it reads the part again with a column as text, or else a repaired copy.
     """
 
     def __init__(
@@ -115,7 +139,6 @@ class Tokeniser:
         self.body = Body.of(file.path, layout)
         self._file, self._layout = file, layout
         self._wanted, self._mark = wanted, plain.mark
-        self._retries = 0
         quotes = self.body.count_quotes()
         self.has_quotes = quotes > 0
         if layout.separator == " " or (quotes and self.body.has_space_before_quote()):
@@ -129,51 +152,59 @@ class Tokeniser:
         if not self.body.is_repaired:
             deque(self._checked_rows(), maxlen=0)
 
-    def whole(self) -> list[pa.ChunkedArray]:
+    def parts(self) -> Iterator[tuple[bytes, list[pa.ChunkedArray]] | None]:
+        """Each part's bytes and columns. After a None, they start again from the first row."""
         while True:
             try:
-                table = pyarrow.csv.read_csv(**self._arguments(self.body))
-                return list(table.columns[: len(self._wanted)])
-            except pa.ArrowInvalid as error:
-                self._recover(error)
-
-    def blocks(self) -> Iterator[list[pa.Array]]:
-        done = 0
-        while True:
-            seen = 0
-            try:
-                with closing(self._read_blocks()) as blocks:
-                    for block in blocks:
-                        seen += len(block)
-                        if seen > done:
-                            fresh, done = block.slice(len(block) - (seen - done)), seen
-                            yield fresh.columns[: len(self._wanted)]
+                for part in self.body.parts(max(_PART, self._block_size)):
+                    yield part, self._converted(part)
                 return
             except pa.ArrowInvalid as error:
-                self._recover(error)
-
-    def _read_blocks(self) -> Generator[pa.RecordBatch]:
-        """Arrow's stream parses on one core. Where every line is a row, parts use them all."""
-        if self.has_quotes or self.body.is_repaired:
-            with pyarrow.csv.open_csv(**self._arguments(self.body)) as blocks:
-                yield from blocks
-        else:
-            for part in self.body.parts(max(_PART, self._block_size)):
-                yield from pyarrow.csv.read_csv(**self._arguments(part)).to_batches()
-
-    def _recover(self, error: pa.ArrowInvalid) -> None:
-        failed = _NOT_A_NUMBER.search(str(error))
-        if failed and int(failed[1]) in self.plain:
-            self._retries += 1
-            self.plain -= {int(failed[1])} if self._retries <= _SINGLE_RETRIES else self.plain
-        elif not self.body.is_repaired:
+                if self.body.is_repaired:
+                    detail = "The file can't be read as CSV."
+                    raise InvalidInput("unreadable_file", detail) from error
             self._repair()
-        else:
-            raise InvalidInput("unreadable_file", "The file can't be read as CSV.") from error
+            yield None
+
+    def blocks(self) -> Iterator[list[pa.Array]]:
+        done = seen = 0
+        for found in self.parts():
+            if found is None:
+                seen = 0
+                continue
+            for block in pa.table(found[1], list(map(str, self._wanted))).to_batches():
+                seen += len(block)
+                if seen > done:
+                    fresh, done = block.slice(len(block) - (seen - done)), seen
+                    yield fresh.columns
+
+    def as_text(self, part: bytes) -> list[pa.ChunkedArray]:
+        return self._read(part, ())
+
+    def _converted(self, part: bytes) -> list[pa.ChunkedArray]:
+        retries = 0
+        while True:
+            try:
+                return self._read(part, self.plain)
+            except pa.ArrowInvalid as error:
+                failed = _NOT_A_NUMBER.search(str(error))
+                if not failed or int(failed[1]) not in self.plain:
+                    raise
+            self.plain.remove(int(failed[1]))
+            if (retries := retries + 1) == _SINGLE_RETRIES:
+                texts = zip(self._wanted, self.as_text(part), strict=True)
+                self.plain = {at for at, text in texts if at in self.plain and self._is_plain(text)}
+
+    def _is_plain(self, text: pa.ChunkedArray) -> bool:
+        mark = re.escape(self._mark or _NO_MARK)
+        number = rf"^[ \t]*[-+]?(?:\d+{mark}?\d*|{mark}\d+)(?:[eE][-+]?\d+)?[ \t]*$"
+        fits = pc.or_(pc.match_substring_regex(text, number), pc.is_in(text, pa.array(ARROW_GAPS)))
+        return bool(pc.all(fits).as_py())
 
     def _repair(self) -> None:
         """Writes the same rows again, without lines of spaces and with no separator to spare."""
         copy, width, longest = self._file.scratch / "repaired", len(self._layout.names), 1
+        require_room(self._file.scratch, self.body.end - self.body.start)
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             for row in self._checked_rows():
@@ -202,32 +233,31 @@ class Tokeniser:
         row = self.body.row_bytes
         return max(min(max(_ROWS_A_BLOCK * row, _SMALLEST_BLOCK), _LARGEST_BLOCK), 2 * row)
 
-    def _arguments(self, body: Body) -> dict[str, Any]:
-        text, number = pa.string(), pa.float64()
-        types = {str(at): number if at in self.plain else text for at in self._wanted}
+    def _read(self, part: bytes, plain: Collection[int]) -> list[pa.ChunkedArray]:
+        body, text, number = self.body, pa.string(), pa.float64()
+        types = {str(at): number if at in plain else text for at in self._wanted}
         # Cells beyond the header must be empty, which the null type enforces.
         spare = [str(at) for at in range(len(self._layout.names), body.fields)]
         types |= dict.fromkeys(spare, pa.null())
-        # Arrow closes it: its threads may still be reading ahead after an error.
-        file = pa.OSFile(str(body.path))
-        return {
-            "input_file": file.get_stream(body.start, body.end - body.start),
-            "read_options": pyarrow.csv.ReadOptions(
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(part),
+            read_options=pyarrow.csv.ReadOptions(
                 column_names=[str(at) for at in range(body.fields)],
                 block_size=self._block_size,
             ),
-            "parse_options": pyarrow.csv.ParseOptions(
+            parse_options=pyarrow.csv.ParseOptions(
                 delimiter=body.separator,
                 newlines_in_values=self.has_quotes,
                 ignore_empty_lines=self._layout.fields > 1,
             ),
-            "convert_options": pyarrow.csv.ConvertOptions(
+            convert_options=pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
                 null_values=ARROW_GAPS,
                 decimal_point=self._mark or _NO_MARK,
             ),
-        }
+        )
+        return list(table.columns[: len(self._wanted)])
 
 
 def _ragged(row: CsvRow, layout: CsvLayout) -> InvalidInput:

@@ -22,6 +22,8 @@ from glmserve.ingest.formats.base import (
 from glmserve.ingest.formats.json.documents import SEND_RECORDS, records_in
 from glmserve.ingest.formats.json.scanner import Scanner
 from glmserve.ingest.names import column_names, tidy_name
+from glmserve.ingest.spool import Series
+from glmserve.ingest.text_column import TextColumn
 from glmserve.ingest.values import cell_place
 from glmserve.json_types import ColumnType
 from glmserve.model.cells import Mark
@@ -93,41 +95,53 @@ class JsonReader(FileReader):
     def __init__(self, file: FileToRead) -> None:
         super().__init__(file)
         self.reading = Reading(format="json", encoding=file.encoding)
-        self._held: list[_Block] = []
-        """Those of an upload, or else the first."""
-        keys: dict[str, Any] = {}
-        with closing(self._blocks()) as blocks:
-            for block in blocks:
-                keys |= dict.fromkeys(block.parts)
-                if not (file.expected and self._held):
-                    self._held.append(block)
-                    check_table_size(block.first + block.rows, len(keys), file.limits)
-                check_table_size(0, len(keys), file.limits)
-                if file.expected and keys.keys() >= set(file.expected):
-                    break
-        self._keys = list(keys) if file.expected else self._plain_keys(list(keys))
+        self._first: _Block | None = None
+        self._columns: dict[str, Series[loose.Part]] = {}
+        """Those of an upload."""
+        self._keys = self._keys_to_predict() if file.expected else self._read_upload()
         if not self._keys:
             raise no_rows()
         self.names = column_names(self._keys)
 
-    def _plain_keys(self, keys: list[str]) -> list[str]:
-        """Without those of lists, and those that only hold other keys."""
-        lists = {key for block in self._held for key in block.lists}
-        self.warnings += [nested_column(key) for key in keys if key in lists]
-        holders = {
-            key
-            for key in set().union(*(block.objects for block in self._held))
-            if all(loose.is_empty(block.part(key)) for block in self._held)
-        }
-        return [key for key in keys if key not in lists and key not in holders]
+    def _keys_to_predict(self) -> list[str]:
+        keys: dict[str, Any] = {}
+        with closing(self._blocks()) as blocks:
+            for block in blocks:
+                keys |= dict.fromkeys(block.parts)
+                self._first = self._first or block
+                check_table_size(self._first.rows, len(keys), self.file.limits)
+                if keys.keys() >= set(self.file.expected):
+                    break
+        return list(keys)
 
-    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | Cells]:
-        columns = [[block.part(key) for block in self._held] for key in self._keys]
-        self._held.clear()
-        return loose.whole_columns(self, columns, types)
+    def _read_upload(self) -> list[str]:
+        """Its keys, without those of lists and those that only hold other keys."""
+        columns, sizes = self._columns, list[int]()
+        lists, objects, filled = set[str](), set[str](), set[str]()
+        for block in self._blocks():
+            self._first = self._first or block
+            new = [key for key in block.parts if key not in columns]
+            check_table_size(block.first + block.rows, len(columns) + len(new), self.file.limits)
+            for key in new:
+                columns[key] = Series(self.file.spool)
+                for rows in sizes:
+                    columns[key].append(pa.nulls(rows), rows)
+            for key, column in columns.items():
+                column.append(part := block.part(key), loose.size_of(part))
+            sizes.append(block.rows)
+            lists.update(block.lists)
+            objects.update(block.objects)
+            filled.update(key for key, part in block.parts.items() if not loose.is_empty(part))
+        self.warnings += [nested_column(key) for key in columns if key in lists]
+        left_out = lists | (objects - filled)
+        return [key for key in columns if key not in left_out]
+
+    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
+        return loose.whole_columns(self, [self._columns.pop(key) for key in self._keys], types)
 
     def known_mark(self, labels: Collection[int] = ()) -> Mark | None:
-        parts = (self._held[0].part(key) for at, key in enumerate(self._keys) if at not in labels)
+        assert self._first
+        parts = (self._first.part(key) for at, key in enumerate(self._keys) if at not in labels)
         return super().known_mark() or loose.proven_mark(parts)
 
     def blocks(self, wanted: WantedColumns) -> Iterator[list[Column | Cells]]:

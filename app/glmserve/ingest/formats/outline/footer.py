@@ -101,25 +101,29 @@ def ends_in_sums(table: Table) -> bool:
         return False
     sums = gaps = 0
     for column in table:
-        is_unticked = column.format and column.format.blank_is_no
-        is_unticked = is_unticked and column.levels[column.values[-1]] == "no"
-        if is_unticked or column.take(slice(-1, None)).gaps()[0]:
+        (last,) = column.read(slice(-1, None))
+        is_unticked = column.format and column.format.blank_is_no and column.levels[last] == "no"
+        if is_unticked or column.are_gaps(last):
             gaps += 1
             continue
         if column.type != "number":
             return False
-        last, above = column.values[-1], column.values[:-1]
+        total, terms, rows = 0.0, 0, table.n_rows - 1
         with np.errstate(over="ignore", invalid="ignore"):
-            if not np.isclose(np.nansum(above), last, rtol=1e-6, atol=0):
+            for block in column.blocks():
+                above, rows = block[:rows], rows - len(block)
+                total += np.nansum(above)
+                terms += int(np.count_nonzero(np.abs(above) > 0))
+            if not np.isclose(total, last, rtol=1e-6, atol=0):
                 return False
-        sums += bool(np.count_nonzero(np.nan_to_num(above)) > 3 and last != 0)
+        sums += bool(terms > 3 and last != 0)
     return bool(sums and sums + gaps > 1)
 
 
 def subtotal_warnings(table: Table) -> list[Notice]:
     """Totals among the data can't be told from a level named Total, so they are only flagged."""
     for column in islice((column for column in table if column.is_coded), 3):
-        levels = column.levels if len(column.levels) <= _MOST_LEVELS_SEARCHED else ()
+        levels = tuple(column.levels) if len(column.levels) <= _MOST_LEVELS_SEARCHED else ()
         for level in levels:
             # A spreadsheet labels the sum of a group "North Total".
             group, _, last_word = level.rpartition(" ")

@@ -6,14 +6,15 @@ from typing import Any
 
 from glmserve.ingest.cells import Cells, cell_too_long
 from glmserve.ingest.formats import loose
-from glmserve.ingest.formats.base import FileToRead, WantedColumns, check_table_size, no_rows
+from glmserve.ingest.formats.base import FileToRead, WantedColumns, no_rows
 from glmserve.ingest.formats.outline.reader import OutlinedReader
 from glmserve.ingest.formats.workbook.choice import choose_table
 from glmserve.ingest.formats.workbook.markup import ods_merges, percent_columns
 from glmserve.ingest.formats.workbook.mending import in_percent, mended
-from glmserve.ingest.formats.workbook.sheets import read_sheets
+from glmserve.ingest.formats.workbook.sheets import check_sheet_size, read_sheets
 from glmserve.ingest.formats.workbook.table import data_rows
 from glmserve.ingest.names import column_names
+from glmserve.ingest.text_column import TextColumn
 from glmserve.json_types import ColumnType, ValueFormat
 from glmserve.model.cells import Mark, is_missing_token
 from glmserve.schemas.dataset import Reading
@@ -52,7 +53,7 @@ class WorkbookReader(OutlinedReader):
         if not self._rows:
             raise no_rows()
 
-    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | Cells]:
+    def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
         rows = [row for row in self._rows if not self._repeats_header(row)]
         empty = self._numbers[-1] - self._numbers[0] + 1 - len(self._numbers)
         self.warn_of_rows(empty, len(self._rows) - len(rows))
@@ -78,7 +79,7 @@ class WorkbookReader(OutlinedReader):
         first, empty = self._numbers[0], [None] * len(self.names)
         by_number = dict(zip(self._numbers, self._rows, strict=True))
         rows = [by_number.get(number, empty) for number in range(first, self._numbers[-1] + 1)]
-        check_table_size(len(rows), len(wanted.positions), self.file.limits)
+        check_sheet_size(len(rows), len(wanted.positions), self.file.limits)
         parts = [self._part(at, rows, wanted.formats.get(at)) for at in wanted.positions]
         yield loose.wanted_columns(self, parts, wanted)
 

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from glmserve.errors import GlmserveError, InvalidInput, TooLarge
 from glmserve.ingest.formats.base import (
+    BYTES_A_CELL,
     SEND_A_TABLE,
     FileToRead,
     check_table_size,
@@ -36,6 +37,7 @@ _MAIN_PARTS: dict[str, WorkbookFormat] = {
 }
 # A filled cell takes 6 bytes of a file or more, and up to 150 of memory. Empty ones get the rest.
 _MEMORY_A_BYTE = 25
+_MOST_HELD = 2 << 30
 _SPARE_MEMORY = 512 * MIB
 # With a password, an xlsx file is a part of this name in a file that looks like xls.
 _ENCRYPTED_PART = "EncryptedPackage".encode("utf-16-le")
@@ -59,6 +61,7 @@ def read_sheets(file: FileToRead) -> tuple[WorkbookFormat, list[Sheet]]:
     format, size = _format_and_size(file.path)
     if size > file.limits.max_upload_bytes:
         raise too_many_bytes(file.limits)
+    _check_held(size)
     sheets: list[Sheet] = []
     names, rows = [], 0
     for kind, *content in _unpacked(file, format, _memory_for(size, file.limits)):
@@ -72,14 +75,30 @@ def read_sheets(file: FileToRead) -> tuple[WorkbookFormat, list[Sheet]]:
             rows = 0
         elif kind == "rows":
             rows += len(content[1])
-            check_table_size(rows, len(content[1][0]), file.limits)
+            check_sheet_size(rows, len(content[1][0]), file.limits)
             sheets[-1].numbers += content[0]
             sheets[-1].rows += content[1]
     return format, [sheet for sheet in sheets if sheet.rows]
 
 
+def check_sheet_size(rows: int, columns: int, limits: Limits) -> None:
+    check_table_size(rows, columns, limits)
+    _check_held(rows * columns * BYTES_A_CELL)
+
+
+def _check_held(size: int) -> None:
+    if size > _MOST_HELD:
+        raise TooLarge(
+            "workbook_too_large",
+            f"A workbook is read whole, so it may unpack to {_MOST_HELD:,} bytes at most. "
+            "Save its table as CSV, which may be larger.",
+        )
+
+
 def _memory_for(size: int, limits: Limits) -> int:
-    most = limits.max_work_memory_bytes or _SPARE_MEMORY + 2 * limits.max_upload_bytes
+    most = limits.max_work_memory_bytes or _SPARE_MEMORY + 2 * min(
+        limits.max_upload_bytes, _MOST_HELD
+    )
     return min(_SPARE_MEMORY + _MEMORY_A_BYTE * size, most)
 
 
