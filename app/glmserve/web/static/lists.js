@@ -56,4 +56,11 @@ addEventListener("pageshow", ({ persisted }) => {
   const isOld = persisted || performance.getEntriesByType("navigation")[0]?.type === "back_forward";
   if (list && isOld) update();
 });
-if (list && "follows" in list.dataset) poll(list, () => refresh().then(() => POLL_MS));
+if (list && "follows" in list.dataset) {
+  poll(list, async () => {
+    const started = performance.now();
+    await refresh();
+    // A list that is slow to make must not keep the server busy.
+    return Math.max(POLL_MS, 10 * (performance.now() - started));
+  });
+}
