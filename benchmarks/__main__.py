@@ -15,6 +15,7 @@ from benchmarks.sections import (
     descent,
     drift,
     large_files,
+    larger_than_memory,
     python,
     resilience,
     routes,
@@ -37,6 +38,7 @@ SECTIONS = {
     "drift": drift.drift,
     "resilience": resilience.resilience,
     "large-files": large_files.large_files,
+    "larger-than-memory": larger_than_memory.larger_than_memory,
     "python": python.python,
     "routes": routes.routes,
 }
@@ -60,6 +62,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--time-limit", type=float, default=30, metavar="SECONDS", help="of one peer on one case")
     add("--data", type=Path, default=Path(__file__).parents[2] / "shared/data", help="real files")
     add("--suite", type=Path, help='for default-model: {name: {"target": …}}, beside NAME.csv.gz')
+    add("--rows", type=int, default=6_000_000, help="for larger-than-memory")
+    add("--job-memory", type=int, default=700_000_000, metavar="BYTES", help="the same")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section is called {unknown.pop()}; choose from {', '.join(SECTIONS)}")
@@ -89,6 +93,8 @@ def main() -> int:
         profile=arguments.profile,
         threads=arguments.threads,
         time_limit=arguments.time_limit,
+        rows=arguments.rows,
+        job_memory=arguments.job_memory,
     )
     print(*hardware(), sep="\n")
     peers = ", ".join(f"{peer} {version or '(absent)'}" for peer, version in versions.items())

@@ -74,7 +74,7 @@ class Service:
                     if process.pid not in before:
                         before[process.pid] = process.memory_info().rss
                         Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the peak
-                    rises.append(_peak_bytes(process.pid) - before[process.pid])
+                    rises.append(peak_bytes(process.pid) - before[process.pid])
             growth[:] = max(growth, rises, key=sum)
 
         def keep_looking() -> None:
@@ -195,5 +195,5 @@ def _is_ready(http: httpx.Client, path: str) -> bool:
         return False
 
 
-def _peak_bytes(pid: int) -> int:
+def peak_bytes(pid: int) -> int:
     return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from glmserve import spill
 from glmserve.additive.margins import Margin
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import tables as kernels
@@ -17,6 +18,8 @@ NO_MARGIN = -1
 # A block's values stay in the cache while each term passes over them.
 _BLOCK_ROWS = 2**15
 _DENSE_BLOCK = 2**18
+# Each run of blocks has sums of its own. However many threads take them, they add up alike.
+_MOST_RUNS = 16
 
 
 def _starts(sizes: Ints | list[int], first: int = 0) -> Ints:
@@ -42,8 +45,11 @@ class Basis:
         self._words = sparse.hstack(bags, format="csr") if bags else None
         self._functions = _joined([margin.functions for margin in margins])
         self._squares = _joined([margin.squares for margin in margins])
+        stacked = spill.empty((len(margins), n_rows), np.float32)
+        for line, margin in zip(stacked, margins, strict=True):
+            line[:] = margin.positions
         self.tables = kernels.Tables(
-            np.array([margin.positions for margin in margins], np.float32).reshape(-1, n_rows),
+            stacked,
             np.array([margin.slots for margin in margins], np.int64),
             np.array([margin.interpolates for margin in margins], np.bool_),
             np.array([margin.rank for margin in margins], np.int64),
@@ -85,7 +91,7 @@ class Basis:
         other.threads = threads or Threads()
         if len(rows) < self.n_rows:
             other.n_rows = len(rows)
-            other.tables = self.tables._replace(positions=self.tables.positions.take(rows, axis=1))
+            other.tables = self.tables._replace(positions=spill.take(self.tables.positions, rows))
             other._words = None if self._words is None else self._words[rows]
         return other
 
@@ -97,7 +103,8 @@ class Basis:
         return cells
 
     def times(self, weights: Floats) -> Floats:
-        cells, values = self.cells(weights), np.repeat(weights[:, :1], self.n_rows, axis=1)
+        cells, values = self.cells(weights), spill.empty((len(weights), self.n_rows))
+        values[:] = weights[:, :1]
         if self._words is not None:
             values += (self._words @ weights[:, 1 : self.bag_starts[-1]].T).T
 
@@ -127,13 +134,15 @@ class Basis:
     def sums(self, values: Floats) -> Floats:
         """(outputs, cells): the sums of the values in each cell."""
 
-        def of_block(row: int) -> Floats:
+        def of_run(start: int) -> Floats:
             sums = np.zeros((len(values), self.tables.cell_starts[-1]))
-            for own, out in zip(values[:, row : row + _BLOCK_ROWS], sums, strict=True):
-                kernels.sum_by_cell(self.tables, own, row, out)
+            for row in range(start, min(start + length, self.n_rows), _BLOCK_ROWS):
+                for own, out in zip(values[:, row : row + _BLOCK_ROWS], sums, strict=True):
+                    kernels.sum_by_cell(self.tables, own, row, out)
             return sums
 
-        first, *rest = self.threads.map(of_block, range(0, self.n_rows, _BLOCK_ROWS), self._work)
+        length = -(-self.n_rows // (_MOST_RUNS * _BLOCK_ROWS)) * _BLOCK_ROWS
+        first, *rest = self.threads.map(of_run, range(0, self.n_rows, length), self._work)
         return sum(rest, first)
 
     def products(self, values: Floats, squared: bool = False, sums: Floats | None = None) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.basis import NO_MARGIN, Basis
 from glmserve.arrays import Floats
 
@@ -19,8 +20,8 @@ class Centring:
         for term, pair in enumerate(basis.terms.tolist()):
             for side in (0, 1) if NO_MARGIN not in pair else ():
                 if (margin := basis.margins[pair[side]]).functions is None:
-                    slots = basis.tables.positions[pair[side]].astype(np.intp)
-                    shares = np.asarray(np.bincount(slots, row_shares, margin.slots), float)
+                    slots = spill.each(np.int32, basis.tables.positions[pair[side]])
+                    shares = np.asarray(spill.counts(slots, margin.slots, row_shares), float)
                     self._moves.append((term, side, shares))
                     others.append(pair[1 - side])
         added, places = np.unique(np.array(others, np.int64), return_inverse=True)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.basis import Basis
 from glmserve.additive.preconditioner import Preconditioner, WithinBounds
 from glmserve.arrays import Floats, Ints
@@ -37,25 +38,44 @@ class Response:
         return self.family.is_classifier or self.family.has_risk_sets
 
     def on_rows(self, rows: Ints) -> Self:
-        return replace(self, y=self.y[rows], weights=self.weights[rows], offset=self.offset[rows])
+        """`rows` ascend."""
+        if len(rows) == len(self.y):
+            return self
+        y, weights, offset = (spill.take(own, rows) for own in (self.y, self.weights, self.offset))
+        return replace(self, y=y, weights=weights, offset=offset)
 
     def squares(self, slopes: Floats) -> Floats:
         """Each row's part in the variance of a sum of weighted slopes."""
         return np.square(slopes) / self.weights if self.has_copies else np.square(slopes)
 
     def loss(self, eta: Floats) -> float:
-        return float(self.family.deviance(self.y, eta) @ self.weights) / 2
+        def of_block(at: slice) -> float:
+            return float(self.family.deviance(self.y[at], eta[:, at]) @ self.weights[at])
+
+        return float(spill.summed(len(self.y), of_block)) / 2
 
     def slopes(self, eta: Floats) -> Floats:
-        return np.asarray(self.family.slope(self.y, eta.copy()) * self.weights)
+        return spill.by_blocks(
+            len(self.y),
+            lambda at: self.family.slope(self.y[at], eta[:, at].copy()) * self.weights[at],
+        )
 
     def curvature(self, eta: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The diagonal of each row's weighted curvature, and its product with a change of eta."""
-        own, shared = self.family.curvature_parts(self.y, eta)
-        own = own * self.weights
+        if len(blocks := spill.blocks(count := len(self.y))) == 1:
+            return self._curvature(eta, blocks[0])
+
+        def times(change: Floats) -> Floats:
+            return spill.by_blocks(count, lambda at: self._curvature(eta, at)[1](change[:, at]))
+
+        return spill.by_blocks(count, lambda at: self._curvature(eta, at)[0]), times
+
+    def _curvature(self, eta: Floats, at: slice) -> tuple[Floats, Callable[[Floats], Floats]]:
+        own, shared = self.family.curvature_parts(self.y[at], eta[:, at])
+        own = own * self.weights[at]
         if shared is None:
             return own, lambda change: own * change
-        weighted = shared * self.weights
+        weighted = shared * self.weights[at]
         diagonal = np.maximum(own - weighted * shared, 0)
         return diagonal, lambda change: own * change - weighted * (shared * change).sum(axis=0)
 
@@ -86,7 +106,8 @@ class NewtonSolver:
 
     def move_to(self, weights: Floats) -> None:
         self.weights = weights
-        self.eta = self.basis.times(weights) + self.response.offset
+        self.eta = self.basis.times(weights)
+        self.eta += self.response.offset
 
     @property
     def freedom(self) -> Floats:
@@ -139,7 +160,7 @@ class NewtonSolver:
 
         descent = residual = self.descent(variances)
         step: Floats = np.zeros_like(descent)
-        change: Floats = np.zeros_like(self.eta)
+        change: Floats = spill.full(self.eta.shape, 0)
         precondition: Preconditioner | WithinBounds = self._preconditioner
         if len(self._bounded):
             precondition = WithinBounds(self._preconditioner, descent, *self._room())
@@ -154,7 +175,8 @@ class NewtonSolver:
             moved, bent = bend(direction)
             length = size / (float(np.vdot(direction, bent)) or np.inf)
             step += length * direction
-            change += length * moved
+            moved *= length
+            change += moved
             residual = residual - length * bent
             corrected = precondition(residual)
             earlier, size = size, float(np.vdot(residual, corrected))
@@ -172,20 +194,23 @@ class NewtonSolver:
         weights = self.weights[:, bounded]
         return self.lower[bounded] - weights, self.upper[bounded] - weights
 
+    def _moved(self, change: Floats, length: float) -> Floats:
+        return spill.each(lambda eta, own: eta + length * own, self.eta, change)
+
     def _search(self, variances: Floats, step: Floats, change: Floats, promised: float) -> float:
         """Halve the step until it gains a fair share of its promise. Gives what it gained."""
         length, gained = 1.0, promised
         if not self.response.family.is_quadratic or len(self._bounded):
             before = self.value(variances, self.weights, self.eta)
             while True:
-                weights, eta = self.weights + length * step, self.eta + length * change
+                weights, eta = self.weights + length * step, self._moved(change, length)
                 gained = before - self.value(variances, weights, eta)
                 if gained >= length * promised / 2 - 1e-12 * before:
                     break
                 length /= 2
                 if length < 1e-9:
                     return 0.0
-        self.weights, self.eta = self.weights + length * step, self.eta + length * change
+        self.weights, self.eta = self.weights + length * step, self._moved(change, length)
         if len(self._bounded):
             # Rounding must not leave a weight just off its bound.
             for bound in (self.lower, self.upper):

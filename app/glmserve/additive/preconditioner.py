@@ -7,6 +7,7 @@ penalty outweighs their overlap.
 import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
+from glmserve import spill
 from glmserve.additive.basis import Basis
 from glmserve.arrays import Floats, Ints
 
@@ -46,13 +47,13 @@ class Preconditioner:
         """Single precision is twice as quick, and its rounding is lost beside a weak feature's
         penalty. The products with the strong ones are taken in double precision."""
         means, strong = self.means[:, self.exact, None], np.flatnonzero(self._is_strong)
-        # Shares of the curvature can't overflow in single precision.
-        roots = np.sqrt(self.curvature / self.totals)
-        across = np.zeros((len(roots), len(strong), len(self.exact)))
+        across = np.zeros((len(self.grams), len(strong), len(self.exact)))
         for rows, block in basis.dense_blocks(self.exact):
+            # Shares of the curvature can't overflow in single precision.
+            roots = np.sqrt(self.curvature[:, rows] / self.totals)
             for output, gram in enumerate(self.grams):
                 centred = block - means[output]
-                centred *= roots[output, rows]
+                centred *= roots[output]
                 gram += blas.ssyrk(1.0, centred.astype(np.float32).T, trans=1, lower=1)
                 across[output] += centred[strong] @ centred.T
         for gram, own, total in zip(self.grams, across, self.totals, strict=True):
@@ -72,7 +73,10 @@ class Preconditioner:
         return np.union1d(strong, self.bounded) if len(self.bounded) else strong
 
     def suits(self, curvature: Floats, variances: Floats) -> bool:
-        if np.abs(curvature - self.curvature).sum() > _STALE * curvature.sum():
+        change = spill.summed(
+            curvature.shape[1], lambda at: np.abs(curvature[:, at] - self.curvature[:, at]).sum()
+        )
+        if change > _STALE * curvature.sum():
             return False
         if (self._strength(variances)[self.exact[~self._is_strong]] > _OUTGROWN).any():
             return False

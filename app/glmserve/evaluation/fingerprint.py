@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from glmserve import spill
 from glmserve.arrays import Bools, Ints
 from glmserve.evaluation.row_hashes import Hashes, row_hashes
 from glmserve.model.inputs import match_columns
@@ -50,7 +52,7 @@ def fingerprint_of(
     for more in (inputs, outcome, others):
         columns = [*columns, *more]
         hashes = row_hashes((table[name] for name in more), hashes)
-        kept = np.sort(hashes[rows])
+        (kept := hashes[rows]).sort()
         steps.append((_packed(columns, kept), _repeats(kept), hashes))
         if steps[-1][1] <= _RARE:
             break
@@ -64,7 +66,7 @@ def fingerprint_of(
         bits = np.packbits(trained).tobytes()
         found.places = RowPlaces(rows=table.n_rows, digest=_digest(hashes), trained=bits)
     if group is not None:
-        found.groups = _packed([group], np.unique(_hashes(table, [group])[rows]))
+        found.groups = _packed([group], spill.distinct(spill.take(_hashes(table, [group]), rows)))
     return found
 
 
@@ -126,9 +128,14 @@ def _leading(hashes: Hashes, bits: int) -> Hashes:
 
 
 def _packed(columns: list[str], ascending: Hashes) -> RowHashes:
-    bits = (1 + int(np.count_nonzero(np.diff(ascending)))).bit_length() + _SPARE_BITS
-    steps = np.diff(_leading(ascending, bits), prepend=np.uint64(0))
-    return RowHashes(columns=columns, bits=bits, steps=steps.astype("<u4").tobytes())
+    bits = (1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))).bit_length() + _SPARE_BITS
+
+    def steps(at: slice) -> NDArray[np.uint32]:
+        before = ascending[at.start - 1] if at.start else np.uint64(0)
+        return np.diff(_leading(np.append(before, ascending[at]), bits)).astype("<u4")
+
+    packed = spill.by_blocks(len(ascending), steps).tobytes()
+    return RowHashes(columns=columns, bits=bits, steps=packed)
 
 
 def _unpacked(stored: RowHashes) -> Hashes:
@@ -157,4 +164,4 @@ def _occurrences(hashes: Hashes) -> Ints:
 
 
 def _digest(hashes: Hashes) -> str:
-    return hashlib.sha256(hashes.astype("<u8").tobytes()).hexdigest()[:32]
+    return hashlib.sha256(np.ascontiguousarray(hashes, "<u8").data).hexdigest()[:32]

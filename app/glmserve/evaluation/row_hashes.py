@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.model.cells import MISSING_TOKENS, SECONDS_A_DAY, level_key
 from glmserve.model.cells.text import NO, YES
@@ -27,7 +28,8 @@ _BLOCK = 1 << 15
 
 def row_hashes(columns: Iterable[Column], start: Hashes) -> Hashes:
     """`start` is zeros, or the hashes of the columns before these."""
-    hashes = start.copy()
+    hashes = spill.empty(len(start), np.uint64)
+    hashes[:] = start
     for column in columns:
         levels = _number_bits(_level_values(column)) if column.is_coded else None
         for at in range(0, len(hashes), _BLOCK):

@@ -34,6 +34,11 @@ class Sample:
         """How many rows each stands for. A share is one row, whatever its total."""
         return None if self.predictor.total_column else self.weights
 
+    def on_rows(self, at: Ints | slice) -> "Sample":
+        """Without its noise."""
+        weights, own = (None if w is None else w[at] for w in (self.weights, self.exposure_weights))
+        return Sample(self.predictor, self.y[at], self.eta[:, at], weights, own)
+
     def response(self) -> Floats:
         return self.predictor.response(self.eta)
 

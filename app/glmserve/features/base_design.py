@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import FitFailed
 from glmserve.features.blocks import Block, DenseBlock, IndicatorBlock
@@ -36,15 +37,17 @@ class BaseDesign:
     """The rows of each one's gaps."""
 
 
-def _fill(training: TrainingRows, term: DenseBlock, out: Floats) -> None:
+def _fill(training: TrainingRows, term: DenseBlock, blocks: list[slice], out: Floats) -> None:
     if not term.factors:
         column = training.table.columns[term.name]
-        column.values.take(training.index, out=out, mode="clip")
+        for at in blocks:
+            column.values.take(training.index[at], out=out[at], mode="clip")
         column.release()
         return
     out[:] = 1
     for name, factor in zip(term.columns, term.factors, strict=True):
-        out *= factor.values_on(training.table[name].take(training.index))
+        for at in blocks:
+            out[at] *= factor.values_on(training.table[name].take(training.index[at]))
 
 
 def _by_row(n_rows: int, lists: list[tuple[Ints | slice, Ints | int]]) -> tuple[Ints, Ints]:
@@ -60,21 +63,50 @@ def _by_row(n_rows: int, lists: list[tuple[Ints | slice, Ints | int]]) -> tuple[
     return starts, indicators
 
 
+def _ones(
+    n_rows: int, gaps: list[tuple[Ints, int]], levels: list[tuple[Ints, Ints]]
+) -> tuple[Ints, Ints]:
+    """`_by_row` of some gaps' rows with their column, and of some codes with their columns."""
+
+    def of_block(at: slice) -> tuple[Ints, Ints]:
+        lists: list[tuple[Ints | slice, Ints | int]] = []
+        for rows, column in gaps:
+            first, last = rows.searchsorted(np.array([at.start, at.stop], rows.dtype))
+            lists.append((rows[first:last] - at.start, column))
+        for codes, columns in levels:
+            listed = slice(None) if codes[at].min() >= 0 else np.flatnonzero(codes[at] >= 0)
+            lists.append((listed, columns[codes[at][listed]]))
+        return _by_row(at.stop - at.start, lists)
+
+    if len(blocks := spill.blocks(n_rows)) == 1:
+        return of_block(blocks[0])
+    if not (gaps or levels):
+        return np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32)
+    count = sum(len(rows) for rows, _ in gaps)
+    count += sum(int(np.count_nonzero(codes >= 0)) for codes, _ in levels)
+    starts, indicators, done = spill.empty(n_rows + 1, np.int64), spill.empty(count, np.int32), 0
+    for at in blocks:
+        own_starts, own = of_block(at)
+        starts[at.start : at.stop + 1], indicators[done : done + len(own)] = own_starts + done, own
+        done += len(own)
+    return starts, indicators
+
+
 def base_design(
     training: TrainingRows, terms: list[Block], edges: Ints, threads: Threads
 ) -> BaseDesign:
     n_rows = len(training.index)
     numeric = [term for term in terms if type(term) is DenseBlock]
-    dense = np.empty((len(numeric) + 1, n_rows))
+    dense = spill.empty((len(numeric) + 1, n_rows))
     dense[0] = 1
     shift, summary = np.zeros(len(dense)), np.zeros((3, len(edges) - 1, len(dense)))
-    weights = np.ones(n_rows) if training.weights is None else training.weights
-    at_once = max(1, _CHUNK // n_rows)
+    weights = spill.full(n_rows, 1) if training.weights is None else training.weights
+    at_once, blocks = max(1, _CHUNK // n_rows), spill.blocks(n_rows)
 
     def gather(first: int) -> None:
         last = min(first + at_once, len(dense))
         for column in range(first, last):
-            _fill(training, numeric[column - 1], dense[column])
+            _fill(training, numeric[column - 1], blocks, dense[column])
         centre_and_summarise(dense, first, last, edges, weights, shift, summary)
 
     # Short columns are all interpreter time, which threads don't share.
@@ -88,24 +120,22 @@ def base_design(
         )
 
     gappy = np.flatnonzero(summary[GAP_WEIGHT].any(axis=0))
-    gaps = [np.flatnonzero(np.isnan(dense[column])) for column in gappy]
-    ones: list[tuple[Ints | slice, Ints | int]] = []
-    for place, column in enumerate(gappy):
-        dense[column, gaps[place]] = 0
-        ones.append((gaps[place], len(dense) + place))
+    gaps = [spill.kept(spill.places(np.isnan(dense[column]))) for column in gappy]
+    for column, rows in zip(gappy, gaps, strict=True):
+        dense[column, rows] = 0
 
-    width = len(dense) + len(gappy)
+    width, levels = len(dense) + len(gappy), []
     is_numeric = np.array([type(term) is DenseBlock for term in terms], np.bool_)
     first_column = np.cumsum(is_numeric, dtype=np.int64)
     for place in np.flatnonzero(~is_numeric).tolist():
         term = terms[place]
         assert isinstance(term, IndicatorBlock)
-        rows = slice(None) if term.codes.min() >= 0 else np.flatnonzero(term.codes >= 0)
-        ones.append((rows, (width + term.slots).astype(np.int32)[term.codes[rows]]))
+        levels.append((term.codes, (width + term.slots).astype(np.int32)))
         first_column[place] = width
         width += int(term.slots.max()) + 1
 
-    design = Design(dense, *_by_row(n_rows, ones), width, edges)
+    of_gaps = [(rows, column) for column, rows in enumerate(gaps, len(dense))]
+    design = Design(dense, *_ones(n_rows, of_gaps, levels), width, edges)
     if is_wide(n_rows, width):
         design = design.made_dense()
     return BaseDesign(design, terms, first_column, shift, summary, gappy, gaps)

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.features.bands import base_row
 from glmserve.features.rows import Coding, TrainingRows
@@ -97,7 +98,7 @@ def _indicators(rows: TrainingRows, coding: Coding) -> IndicatorBlock:
     listed = _listed_levels(rows, coding)
     place = np.full(len(coding.counts), -1, np.int32)
     place[listed] = np.arange(len(listed))
-    codes, counts = place[coding.codes], coding.counts[listed]
+    codes, counts = spill.kept(spill.take(place, coding.codes)), coding.counts[listed]
     return IndicatorBlock((coding,), codes, listed[:, None], counts, _least_count(rows, coding))
 
 
@@ -109,7 +110,7 @@ def _date_parts(rows: TrainingRows, name: str) -> list[Block]:
     span, terms = np.ptp(days), []
     for part, needed in _DATE_SPANS.items():
         # Monthly or yearly rows fall on weekdays by accident.
-        if span >= needed and (part != "weekday" or np.diff(np.unique(days)).min() < 7):
+        if span >= needed and (part != "weekday" or np.diff(spill.distinct(days)).min() < 7):
             terms.append(_indicators(rows, rows.coding(name, part)))
     return [term for term in terms if len(term.codings[0].keys) > 1]
 
@@ -122,12 +123,16 @@ def _common_levels(rows: TrainingRows, coding: Coding) -> Ints:
 def _interaction(rows: TrainingRows, names: list[str]) -> list[Block]:
     if all(rows.is_category(name) for name in names):
         first, second = codings = tuple(rows.coding(name) for name in names)
-        joint = first.codes.astype(np.int64) * len(second.counts) + second.codes
-        wanted = np.isin(first.codes, _common_levels(rows, first))
-        wanted &= np.isin(second.codes, _common_levels(rows, second))
-        pairs, place = np.unique(joint[wanted], return_inverse=True)
-        counts = np.bincount(place, rows.copies[wanted])
-        codes = np.where(wanted, np.searchsorted(pairs, joint), -1).astype(np.int32)
+        common = [_common_levels(rows, coding) for coding in codings]
+
+        def joint(left: Ints, right: Ints) -> Ints:
+            wanted = np.isin(left, common[0]) & np.isin(right, common[1])
+            return np.where(wanted, left.astype(np.int64) * len(second.counts) + right, -1)
+
+        pairs, place = spill.coded(spill.each(joint, first.codes, second.codes))
+        unwanted = int(pairs[0] < 0)
+        pairs, counts = pairs[unwanted:], spill.counts(place, len(pairs), rows.copies)[unwanted:]
+        codes = spill.each(lambda own: (own - unwanted).astype(np.int32), place)
         listed = np.column_stack(np.divmod(pairs, len(second.counts)))
         return [IndicatorBlock(codings, codes, listed, counts.astype(float))]
 

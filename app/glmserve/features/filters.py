@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.features.blocks import DenseBlock
 from glmserve.features.scaling import NO_TERM, ScaledFeatures
@@ -23,7 +24,8 @@ def target_correlations(features: ScaledFeatures, target: Floats, is_category: b
     """(folds, features): absolute correlations; with classes, the correlation ratio."""
     objective = features.objective
     if is_category:
-        values = np.asarray(np.unique(target)[:, None] == target, float)
+        classes = spill.distinct(target)[:, None]
+        values = spill.each(lambda own: np.asarray(classes == own, float), target)
     else:
         values = (target - np.median(target))[None]
     sums = objective.mean_products(values)
@@ -31,7 +33,10 @@ def target_correlations(features: ScaledFeatures, target: Floats, is_category: b
     if is_category:
         divisors = means
     else:
-        squares = objective.row_shares(objective.all_folds) @ np.square(values[0])
+        by_row = spill.each(
+            lambda own, weights: own * own * weights, values[0], objective.row_weights
+        )
+        squares = objective.shares @ np.add.reduceat(by_row, objective.data.design.edges[:-1])
         divisors = squares[:, None, None] - np.square(means)
     explained = (np.square(covariances) / np.maximum(divisors, 1e-300)).sum(axis=1)
     correlations: Floats = np.sqrt(explained) / objective.spread

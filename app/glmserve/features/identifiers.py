@@ -5,6 +5,7 @@ import re
 import numpy as np
 from scipy import fft, special
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.table import Column
 
@@ -17,6 +18,7 @@ _STEPS_A_TIE = 20
 # Random numbers have at least six digits, and so many rows can show that they are uniform.
 _LEAST_RANDOM, _FEWEST_RANDOM = 100_000, 50
 _BY_CHANCE = 0.01
+_BYTES_A_ROW = 200
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|index|idx|key|unnamed( \d+)?|row ?names?|.+ n[or]")
@@ -32,13 +34,15 @@ def may_be_named(name: str) -> bool:
 
 def why_identifier(column: Column, rows: Ints, target: Column | None) -> str | None:
     """The target is read on `rows` alone. How the numbers are spaced shows only in all rows."""
-    values, rows = column.values[~column.gaps()], rows[~column.gaps()[rows]]
-    if (values != np.floor(values)).any():
+    present = ~column.gaps()
+    ordered, rows = column.values[present], rows[present[rows]]
+    if any((ordered[at] != np.floor(ordered[at])).any() for at in spill.blocks(len(ordered))):
         return None
-    ordered = np.sort(values)
-    steps = np.diff(ordered)
+    ordered.sort()
+    ordered, rows = spill.kept(ordered), rows[spill.sample(len(rows), _BYTES_A_ROW)]
+    steps = spill.each(np.subtract, ordered[1:], ordered[:-1])
     ties, units = np.count_nonzero(steps == 0), np.count_nonzero(steps == 1)
-    if 2 * ties >= len(values):
+    if 2 * ties >= len(ordered):
         return None
 
     def is_unrelated() -> bool:
@@ -63,6 +67,8 @@ def why_identifier(column: Column, rows: Ints, target: Column | None) -> str | N
 
 def _looks_drawn(ordered: Floats, steps: Floats) -> bool:
     """Of one length, and uniform by Kolmogorov's test, but no grid."""
+    stride = -(-len(ordered) // spill.rows_that_fit(len(ordered), _BYTES_A_ROW))
+    ordered, steps = ordered[::stride], steps[::stride]
     low, high, count = ordered[0], ordered[-1], len(ordered)
     if count < _FEWEST_RANDOM or low < _LEAST_RANDOM or len(f"{low:.0f}") < len(f"{high:.0f}"):
         return False

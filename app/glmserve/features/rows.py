@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.json_types import DatePart
 from glmserve.model.date_parts import date_part
@@ -35,19 +36,25 @@ class Coding:
     def of(
         cls, column: Column, rows: Ints, weights: Floats | None, part: DatePart | None = None
     ) -> "Coding":
-        values = column.values[rows]
+        values = spill.take(column.values, rows)
         keys: list[str] | list[float]
         if column.is_coded:
-            seen = np.bincount(values - GAP_CODE, minlength=len(column.levels) + 1)[1:] > 0
-            keys = [column.levels[level] for level in np.flatnonzero(seen).tolist()]
-            codes = np.append(np.cumsum(seen) - 1, len(keys)).astype(np.int32)[values]
-        else:
-            distinct, inverse = np.unique(
-                date_part(values, part) if part else values, return_inverse=True
+            size = len(column.levels) + 1
+            found = spill.summed(
+                len(rows), lambda at: np.bincount(values[at] - GAP_CODE, None, size)
             )
-            keys, codes = distinct[~np.isnan(distinct)].tolist(), inverse.astype(np.int32)
-        counts = np.bincount(codes, None if weights is None else np.maximum(weights, 1))
-        return cls(column.name, part, keys, codes, counts.astype(float))
+            seen = found[1:] > 0
+            keys = [column.levels[level] for level in np.flatnonzero(seen).tolist()]
+            codes = spill.take(np.append(np.cumsum(seen) - 1, len(keys)).astype(np.int32), values)
+        else:
+            if part:
+                values = spill.each(lambda days: date_part(days, part), values)
+            distinct, inverse = spill.coded(values)
+            keys = distinct[~np.isnan(distinct)].tolist()
+            codes = inverse.astype(np.int32, copy=False)
+        copies = None if weights is None else spill.each(lambda own: np.maximum(own, 1), weights)
+        counts = spill.counts(codes, int(codes.max(initial=-1)) + 1, copies)
+        return cls(column.name, part, keys, spill.kept(codes), counts.astype(float))
 
     @property
     def labels(self) -> list[str]:
@@ -96,7 +103,9 @@ class TrainingRows:
     @cached_property
     def copies(self) -> Floats:
         """How many rows each counts as: its weight, and at least one."""
-        return np.ones(len(self.index)) if self.weights is None else np.maximum(self.weights, 1)
+        if self.weights is None:
+            return spill.full(len(self.index), 1)
+        return spill.each(lambda own: np.maximum(own, 1), self.weights)
 
     def is_category(self, name: str) -> bool:
         return self.table[name].is_coded or name in self.spec.features.categorical
@@ -105,5 +114,5 @@ class TrainingRows:
         return Coding.of(self.table[name], self.index, self.weights, part)
 
     def numbers(self, name: str) -> Floats:
-        values: Floats = self.table[name].values[self.index]
+        values: Floats = spill.take(self.table[name].values, self.index)
         return values

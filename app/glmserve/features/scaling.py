@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.features.base_design import BaseDesign
 from glmserve.features.blocks import DenseBlock, IndicatorBlock
@@ -94,9 +95,15 @@ class _Draft:
     def _by_slot(self, term: IndicatorBlock, weights: Floats | None) -> Floats:
         """(folds, slots): sums of the weights of each fold's training rows."""
         edges, count = self.data.design.edges, int(term.slots.max()) + 2
-        cells = np.append(term.slots, count - 1)[term.codes]
-        cells += np.repeat(np.arange(len(edges) - 1) * count, np.diff(edges))
-        sums = np.bincount(cells, weights, (len(edges) - 1) * count).reshape(-1, count)
+        slots, firsts = np.append(term.slots, count - 1), np.arange(len(edges) - 1) * count
+
+        def of_block(at: slice) -> Floats:
+            cells = slots[term.codes[at]]
+            cells += np.repeat(firsts, np.diff(edges.clip(at.start, at.stop)))
+            sums = np.bincount(cells, None if weights is None else weights[at], len(firsts) * count)
+            return sums.astype(float, copy=False)
+
+        sums = spill.summed(len(term.codes), of_block).reshape(-1, count)
         return np.asarray(self.trains_on @ sums[:, :-1])
 
     def _pool(self, term: IndicatorBlock) -> tuple[list[str], tuple[Floats, Bools, int]]:

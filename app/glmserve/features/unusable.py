@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Ints
 from glmserve.features.additive.words import is_short_text
 from glmserve.features.identifiers import may_be_named, why_identifier
@@ -24,7 +25,7 @@ def reason_unusable(
     """Why the column is left out, judged on these rows of the file. None if it is usable."""
     if rows is None:
         rows = np.arange(len(column.values))
-    values = column.values[rows]
+    values = spill.take(column.values, rows)
     present = values != GAP_CODE if column.is_coded else ~np.isnan(values)
     if not present.any():
         return "empty: it has no values"
@@ -76,8 +77,15 @@ def find_unusable(
 def is_row_number(column: Column, rows: Ints) -> bool:
     if column.type != "number":
         return False
-    lead = column.read(rows) - rows
-    return bool(lead[0] in (0, 1) and (lead == lead[0]).all()) or _is_row_labels(column, rows)
+    return _counts_from(column, rows) is not None or _is_row_labels(column, rows)
+
+
+def _counts_from(column: Column, rows: Ints) -> float | None:
+    """The value of the file's first row, if the column counts the rows from 0 or 1."""
+    start = float(column.read(rows[:1])[0] - rows[0])
+    parts = (rows[at] for at in spill.blocks(len(rows)))
+    counts = start in (0, 1) and all((column.read(own) == own + start).all() for own in parts)
+    return start if counts else None
 
 
 def _often_tie(columns: Sequence[Column], rows: Ints) -> list[bool]:
@@ -92,16 +100,14 @@ def _often_tie(columns: Sequence[Column], rows: Ints) -> list[bool]:
 def _reason_for_numbers(column: Column, rows: Ints, target: Column | None) -> str | None:
     if len(rows) < 3:
         return None
-    values = column.values[rows]
-    start = values[0] - rows[0]
-    if start in (0, 1) and (values == rows + start).all():
+    if (start := _counts_from(column, rows)) is not None:
         return f"row counter: it runs {start:.0f}, {start + 1:.0f}, {start + 2:.0f}, …"
     why = why_identifier(column, rows, target)
     return f"identifier: {why}" if why else None
 
 
 def _reason_for_levels(column: Column, codes: Ints, n_rows: int) -> str | None:
-    used = np.flatnonzero(np.bincount(codes))
+    used = np.flatnonzero(spill.counts(codes, len(column.levels)))
     all_differ = len(used) == n_rows > 2
     most_differ = len(used) > FEW_LEVELS and 2 * len(used) > len(codes)
     if not (all_differ or most_differ or column.type == "text"):

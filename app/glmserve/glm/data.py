@@ -13,6 +13,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats
 from glmserve.glm.design import Design, lower_triangle
 from glmserve.glm.kernels.rows import round_columns, weigh_rows
@@ -111,7 +112,7 @@ class TrainingData:
 
     @cached_property
     def row_weights(self) -> Floats:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+        return spill.full(len(self.y), 1) if self.weights is None else self.weights
 
     @cached_property
     def segment_weights(self) -> Floats:
@@ -308,7 +309,9 @@ class TrainingData:
 
     def in_single_precision(self) -> tuple["TrainingData", Floats]:
         """With each column divided by its size; and those sizes. For no indicators."""
-        design = replace(self.design, dense=np.empty(self.design.dense.shape, np.float32))
-        offset = None if self.offset is None else self.offset.astype(np.float32)
-        rounded = replace(self, design=design, y=self.y.astype(np.float32), offset=offset)
+        design = replace(self.design, dense=spill.empty(self.design.dense.shape, np.float32))
+        offset = None if self.offset is None else spill.kept(self.offset.astype(np.float32))
+        rounded = replace(
+            self, design=design, y=spill.kept(self.y.astype(np.float32)), offset=offset
+        )
         return rounded, self.column_sizes(design.dense)

@@ -169,15 +169,17 @@ class Design:
         dense = self.dense.take(rows, axis=1)
         if len(dense) == self.width:
             return dense
-        block: Floats = self.sparse_indicators[rows].T.toarray()
+        block: Floats = self.sparse_indicators(rows).T.toarray()
         block[: len(dense)] = dense
         return block
 
-    @cached_property
-    def sparse_indicators(self) -> csr_array:
-        """(rows, width)"""
-        entries = np.ones(len(self.indicators)), self.indicators, self.starts
-        return csr_array(entries, shape=(self.n_rows, self.width))
+    def sparse_indicators(self, rows: Ints) -> csr_array:
+        """Of a few rows from anywhere: (rows, width)."""
+        firsts = self.starts[rows]
+        lengths = self.starts[rows + 1] - firsts
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        columns = self.indicators[np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])]
+        return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), self.width))
 
     def made_dense(self) -> "Design":
         """For a design with few rows."""

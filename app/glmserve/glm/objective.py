@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.glm.data import TrainingData
 from glmserve.glm.kernels import maps as kernels
@@ -226,7 +227,11 @@ class Objective:
         return self.data.etas(base, rows or self.data.design.all_rows)
 
     def eta(self, base: Floats, rows: slice | None = None) -> Floats:
-        return self.data.eta(base, rows or self.data.design.all_rows)
+        rows = rows or self.data.design.all_rows
+        return spill.by_blocks(
+            rows.stop - rows.start,
+            lambda at: self.data.eta(base, slice(rows.start + at.start, rows.start + at.stop)),
+        )
 
     def gradient(self, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:
         """At weights (folds, ..., outputs, features); and the held-out slopes' sums (folds, 2)."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.data import TrainingData
 
@@ -55,15 +56,21 @@ class Sandwich:
 
         `root` is (k, outputs, width). `terms`, (k, terms), is the root of the estimates wanted.
         """
-        design = data.design
+        family, count = data.family, len(data.y)
         self._data, self._root, self._terms = data, root, terms
         self._pulls = np.tensordot(terms.T, root, 1)
-        self._indicators = design.sparse_indicators
-        eta, family = data.eta(base, design.all_rows), data.family
-        self._shares = family.link.mean(eta) if data.outputs > 1 else None
-        information = family.information(data.y, eta)[0] if self._shares is None else self._shares
-        self._scales = np.sqrt(np.maximum(information * data.row_weights, _TINY))
-        self._residuals = family.slope(data.y, eta) * data.row_weights / self._scales
+        eta = spill.by_blocks(count, lambda at: data.eta(base, at))
+        self._shares = shares = spill.each(family.link.mean, eta) if data.outputs > 1 else None
+
+        def scales(at: slice) -> Floats:
+            own = family.information(data.y[at], eta[:, at])[0] if shares is None else shares[:, at]
+            return np.asarray(np.sqrt(np.maximum(own * data.row_weights[at], _TINY)))
+
+        def residuals(at: slice) -> Floats:
+            return family.slope(data.y[at], eta[:, at]) * data.row_weights[at] / self._scales[:, at]
+
+        self._scales = spill.by_blocks(count, scales)
+        self._residuals = spill.by_blocks(count, residuals)
         self._rows_at_once = max(64, _VALUES_AT_ONCE // (terms.shape[1] * data.outputs))
 
     def variances(self, units: Units) -> Variances:
@@ -71,8 +78,8 @@ class Sandwich:
         count = n_rows if clusters is None else int(clusters.max()) + 1
         is_few = count <= _FEW_UNITS and count * self._terms.size <= _MOST_PAIRED_VALUES
         is_few &= units.copies is None
-        counts = np.ones(n_rows) if units.copies is None else units.copies
-        noisiness = self._noisiness(counts)
+        counts = spill.full(n_rows, 1) if units.copies is None else units.copies
+        noisiness = spill.kept(self._noisiness(counts))
         variance, size, squares, lost, uneven, seen = np.zeros((6, self._terms.shape[1]))
         reaches = []
         for rows in self._batches(clusters):
@@ -150,8 +157,8 @@ class Sandwich:
         index, dense = rows.ravel(), self._data.design.dense
         by_column = weights.T.reshape(weights.shape[-1], -1)
         found = dense[:, index].T @ by_column[: len(dense)]
-        if self._indicators.nnz:
-            found += np.asarray(self._indicators[index] @ by_column)
+        if len(self._data.design.indicators):
+            found += np.asarray(self._data.design.sparse_indicators(index) @ by_column)
         found = found.reshape(len(index), self._data.outputs, -1)
         if self._shares is not None:
             found -= np.einsum("or,ros->rs", self._shares[:, index], found)[:, None]

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -56,7 +57,8 @@ class Threads:
             finally:
                 _local.is_busy = False
 
-        others = [_pool(self.count - 1).submit(drain) for _ in range(self.count - 1)]
+        pool = _pool(self.count - 1)
+        others = [pool.submit(copy_context().run, drain) for _ in range(self.count - 1)]
         drain()
         for other in others:
             other.result()

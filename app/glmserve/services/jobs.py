@@ -21,7 +21,7 @@ from glmserve.store.store import Store
 from glmserve.table import Table
 from glmserve.training.again import for_retraining, for_table
 from glmserve.training.plan import make_plan
-from glmserve.training.size import refuse_if_too_large
+from glmserve.training.size import refuse_if_too_large, within_memory
 
 
 class Jobs:
@@ -41,6 +41,7 @@ class Jobs:
         # Only the setting can tell how much memory the workers of other machines have.
         is_here = settings.worker or settings.database_url is None
         self._memory = job_memory(settings) if is_here else settings.max_job_memory_bytes
+        self._own_memory = job_memory(settings)
         watch = JobWatch(store)
         self.wait, self.follow = watch.wait, watch.follow
 
@@ -97,8 +98,9 @@ class Jobs:
         self._check_on(self._datasets.table_like(spec.dataset, spec.precedent), spec)
 
     def _check_on(self, table: Table, spec: Spec) -> None:
-        plan = make_plan(table, for_table(spec, table))
-        refuse_if_too_large(plan, self._memory or math.inf)
+        with within_memory(table, spec, self._own_memory, self._store.scratch_dir):
+            plan = make_plan(table, for_table(spec, table))
+            refuse_if_too_large(plan, self._memory or math.inf)
 
     def _add(self, spec: Spec, idempotency_key: str | None) -> Job:
         return self._store.jobs.add(

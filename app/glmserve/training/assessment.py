@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.balance import balance_of
 from glmserve.evaluation.classification import Classified
@@ -21,6 +23,7 @@ from glmserve.training.fit import Fit
 from glmserve.training.noise.residuals import learn_by_total, learn_residuals
 from glmserve.training.plan import Plan
 
+_BYTES_A_ROW, _BYTES_AN_OUTPUT = 140, 50
 _WITHOUT_TEST_ROWS = {
     "out_of_fold": "the training rows, each predicted by the fold that left it out. Lambda was "
     "chosen on the same folds, so the figures can be a little optimistic",
@@ -52,23 +55,31 @@ def assess(
     train, unseen_rows, unseen = _samples(plan, predictor, train_eta, out_of_fold_eta)
     predictor, warnings = _finished(plan, train, unseen_rows, unseen)
     train = replace(train, predictor=predictor)
+    some = _scored(plan, len(plan.train))
+    shown = train.on_rows(some)
     source: ReportSource
     if len(plan.test):
-        source, rows = "test", plan.test
+        source, rows = "test", plan.test[_scored(plan, len(plan.test))]
         # A wild test row may spoil the figures, but must not cost the model.
         eta = np.nan_to_num(Scorer(predictor).linear(plan.table, rows), copy=False)
         sample = _sample(plan, predictor, rows, eta).with_noise(plan.table, rows)
     elif unseen is not None:
         source, rows, sample = "out_of_fold", unseen_rows, replace(unseen, predictor=predictor)
     else:
-        source, rows, sample = "train", plan.train, train
+        source, rows, sample = "train", plan.train[some], shown
     baseline = train.baseline_intercepts(_at(plan.offset, plan.train))
     class_weights = _class_weights(plan, train)
     evidence = gather_evidence(sample, _at(plan.offset, rows), source, baseline, class_weights)
     evidence.weight_column = plan.spec.weight_column
     report = evidence.report
     report.balance = balance_of(sample, plan.table, rows, ranked)
-    trained = scores_of(train, train.with_baseline(baseline, _at(plan.offset, plan.train)))
+    trained = scores_of(shown, shown.with_baseline(baseline, _at(plan.offset, plan.train[some])))
+    if source == "test" and len(rows) < len(plan.test):
+        detail = (
+            f"The report is on a random {len(rows):,} of the {len(plan.test):,} test rows, as more "
+            "don't fit the job's memory."
+        )
+        report.warnings.append(Notice(code="scored_on_sample", detail=detail))
     if source != "test":
         detail = f"The model has no test rows. This report is on {_WITHOUT_TEST_ROWS[source]}."
         report.warnings.append(Notice(code="no_test_rows", detail=detail))
@@ -99,13 +110,22 @@ def assess_refit(scored: Assessment, plan: Plan, fit: Fit) -> Assessment:
 
 
 def _at(values: Floats | None, rows: Ints) -> Floats | None:
-    return None if values is None else values[rows]
+    return None if values is None else spill.take(values, rows)
+
+
+def _scored(plan: Plan, count: int) -> Ints | slice:
+    """Scores rank their rows, and so hold them all at once."""
+    if plan.family.has_risk_sets:
+        return slice(None)
+    return spill.sample(count, _BYTES_A_ROW + _BYTES_AN_OUTPUT * plan.outputs)
 
 
 def _sample(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Sample:
     column = plan.spec.weight_column
-    weights = None if column is None else plan.table[column].values[rows]
-    return Sample(predictor, plan.y[rows], eta, weights, _at(plan.exposure_weights, rows))
+    weights = None if column is None else spill.take(plan.table[column].values, rows)
+    return Sample(
+        predictor, spill.take(plan.y, rows), eta, weights, _at(plan.exposure_weights, rows)
+    )
 
 
 def _samples(
@@ -116,18 +136,19 @@ def _samples(
     train = _sample(plan, predictor, plan.train, train_eta)
     if plan.spec.class_weight:
         shifts = prior_shifts(train)[:, None]
-        train = replace(train, predictor=shifted(predictor, shifts[:, 0]), eta=train_eta + shifts)
-        out_of_fold_eta = None if out_of_fold_eta is None else out_of_fold_eta + shifts
+        moved = partial(spill.each, lambda eta: eta + shifts)
+        train = replace(train, predictor=shifted(predictor, shifts[:, 0]), eta=moved(train_eta))
+        out_of_fold_eta = None if out_of_fold_eta is None else moved(out_of_fold_eta)
     return train, *_out_of_fold(plan, train, out_of_fold_eta)
 
 
 def _out_of_fold(plan: Plan, train: Sample, eta: Floats | None) -> tuple[Ints, Sample | None]:
-    if eta is None or (skipped := np.isnan(eta).any(axis=0)).all():
+    if eta is None or (skipped := np.asarray(np.isnan(eta).any(axis=0))).all():
         return plan.train[:0], None
-    if not skipped.any():
-        return plan.train, replace(train, eta=eta)
-    rows = plan.train[~skipped]
-    return rows, _sample(plan, train.predictor, rows, eta[:, ~skipped])
+    some = _scored(plan, len(skipped) - int(np.count_nonzero(skipped)))
+    if skipped.any():
+        some = spill.places(~skipped)[some]
+    return plan.train[some], replace(train, eta=eta).on_rows(some)
 
 
 def _finished(
@@ -144,7 +165,7 @@ def _finished(
         return predictor, []
     warnings = []
     if unseen is None or unseen.y.min() == unseen.y.max():
-        unseen = train
+        unseen = train.on_rows(_scored(plan, len(train.y)))
         detail = (
             "There are no out-of-fold predictions of both classes, so the threshold was chosen on "
             "the rows that the model was trained on. Train on more rows for a reliable one."

@@ -7,6 +7,7 @@ row keeps its class.
 import numpy as np
 from scipy import special
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.evaluation.sample import Sample
 from glmserve.model.predictor import Predictor
@@ -19,18 +20,24 @@ _MOST_STEPS, _LARGEST_STEP, _CLOSE_ENOUGH = 100, 2.0, 1e-10
 def prior_shifts(train: Sample) -> Floats:
     """(outputs,): with these added, each class's mean probability is its share of the rows."""
     is_binary = len(train.eta) == 1
-    eta = np.vstack([np.zeros_like(train.eta), train.eta]) if is_binary else train.eta
     weights = np.ones(len(train.y)) if train.weights is None else train.weights
     weights = weights / weights.sum()
-    shares = np.bincount(train.y.astype(np.intp), weights, len(eta))
+    shares = spill.counts(spill.each(np.intp, train.y), max(len(train.eta), 2), weights)
+
+    def moments(at: slice) -> Floats:
+        """Each class's mean probability, and then its mean products with the others'."""
+        eta = train.eta[:, at]
+        eta = np.vstack([np.zeros_like(eta), eta]) if is_binary else eta
+        chances = special.softmax(eta + shifts[:, None], axis=0)
+        return np.vstack([chances @ weights[at], (chances * weights[at]) @ chances.T])
+
     # Right already if the model is; Newton's method allows for a penalty or a missing term.
     shifts = np.log(shares)
     for _ in range(_MOST_STEPS):
-        chances = special.softmax(eta + shifts[:, None], axis=0)
-        means = chances @ weights
+        means, *products = spill.summed(len(weights), moments)
         if np.abs(means / shares - 1).max() < _CLOSE_ENOUGH:
             break
-        curvature = np.diag(means) - (chances * weights) @ chances.T
+        curvature = np.diag(means) - products
         step = np.linalg.solve(curvature[1:, 1:] + 1e-9 * np.diag(shares[1:]), (shares - means)[1:])
         shifts[1:] += step / max(np.abs(step).max() / _LARGEST_STEP, 1)
     return np.asarray(np.diff(shifts) if is_binary else shifts - shifts.mean())

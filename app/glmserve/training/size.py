@@ -1,17 +1,57 @@
-"""Refuse a fit that would need too much memory, before any of it is spent."""
+"""Whether a fit's rows fit its memory; and refusing one whose other parts don't."""
 
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from glmserve import spill
 from glmserve.errors import InvalidInput
 from glmserve.features.blocks import count_columns
 from glmserve.glm.shape import has_many_weights, is_wide, wide_room
+from glmserve.schemas.spec import Spec
+from glmserve.table import Table
 from glmserve.training.plan import Plan
+from glmserve.training.plan.target import MAX_CLASSES
+
+# In memory a job takes up to about so many bytes: a row, a row of an output, a cell, and a date.
+_A_ROW, _AN_OUTPUT, _A_CELL, _A_DATE = 200, 100, 24, 150
+# What a job that spills still holds at once, in bytes a row: to shuffle, or to sort a column.
+_A_SPILLED_ROW = 24
+# The rest is for the process itself, and for what doesn't grow with the rows.
+_SHARE_FOR_ROWS = 0.6
+
+
+def within_memory(
+    table: Table, spec: Spec, limit_bytes: int, folder: Path
+) -> AbstractContextManager[None]:
+    """For planning and training. Rows that don't fit the limit go to files in the folder."""
+    target = table.columns.get(spec.target or "")
+    outputs = min(len(target.levels), MAX_CLASSES) if target else 0
+    outputs = outputs if outputs > 2 else 10 if spec.family == "multinomial" else 1
+    by_row = sum(_A_DATE if column.type == "date" else _A_CELL for column in table)
+    needed = table.n_rows * (by_row + _A_ROW + _AN_OUTPUT * outputs)
+
+    def release() -> None:
+        for column in table:
+            column.release()
+
+    # Cox's risk sets hold every row.
+    is_expected = needed > _SHARE_FOR_ROWS * limit_bytes and spec.family != "cox"
+    return spill.within(limit_bytes, folder, is_expected, release)
+
+
+def _row_bytes(plan: Plan, in_memory: float) -> float:
+    """Of the arrays by row, given what a row takes if they are all in memory."""
+    spills = not plan.family.has_risk_sets
+    return len(plan.train) * (min(in_memory, _A_SPILLED_ROW) if spills else in_memory)
 
 
 def _additive_bytes(plan: Plan) -> tuple[int, float]:
     """Its columns, and about what they take: each row's place on each margin, twice, and the
     values by row and by feature of each output."""
-    rows, dates = len(plan.train), sum(plan.table[name].type == "date" for name in plan.features)
+    dates = sum(plan.table[name].type == "date" for name in plan.features)
     margins = 3 * len(plan.features) + 15 * dates
-    return len(plan.features), 8 * rows * margins + plan.outputs * (80 * rows + 1e4 * margins)
+    by_row = _row_bytes(plan, 8 * margins + 80 * plan.outputs)
+    return len(plan.features), by_row + plan.outputs * 1e4 * margins
 
 
 def _classical_bytes(plan: Plan) -> tuple[int, float]:
@@ -29,7 +69,8 @@ def _classical_bytes(plan: Plan) -> tuple[int, float]:
         numbers += fits * (rows * outputs**2 + (0 if is_wide(rows, width) else width**2))
     else:
         # Each fit has its moments, its Hessian and that one's factor.
-        numbers = rows * (dense + 2 * outputs**2) + fits * (width**2 + 2 * coordinates**2)
+        numbers = fits * (width**2 + 2 * coordinates**2)
+        numbers += int(_row_bytes(plan, 8 * (dense + 2 * outputs**2))) // 8
     if plan.folds and not is_wide(rows, width):
         # Folds by group and time have more segments than fits, each with its moments.
         numbers += max(plan.folds[0].trains_on.shape[1] - fits, 0) * width**2

@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.features.rows import Coding
 from glmserve.model.factors import Axis
@@ -41,10 +42,14 @@ def _row_shares(plan: Plan, fit: Fit) -> list[RowShares]:
 
 def _of_axis(plan: Plan, axis: Axis, rows: Ints) -> RowShares:
     column, name = plan.table[axis.column], plan.spec.weight_column
-    weights = np.ones(len(rows)) if name is None else plan.table[name].values[rows]
+    weights = (
+        spill.full(len(rows), 1) if name is None else spill.take(plan.table[name].values, rows)
+    )
     coding = Coding.of(column, rows, None, axis.part)
     column.release()
-    shares = np.bincount(coding.codes, weights)[: len(coding.keys)] / weights.sum()
+    shares = (
+        spill.counts(coding.codes, len(coding.counts), weights)[: len(coding.keys)] / weights.sum()
+    )
     found = RowShares(column=axis.column, part=axis.part, shares=[])
     if not column.is_coded:
         values = np.array(coding.keys, float)

@@ -11,6 +11,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from glmserve.errors import GlmserveError, Unavailable
+from glmserve.heavy.budget import job_memory
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.ingest.following import Followed, StoredDataset, follow
 from glmserve.ingest.sentinels import sentinels_learned
@@ -22,6 +23,7 @@ from glmserve.store.documents import ModelDocuments, reading_of
 from glmserve.store.files import ORIGINAL, DatasetFiles
 from glmserve.training.again import column_warnings, for_table, unused_columns
 from glmserve.training.run import train
+from glmserve.training.size import within_memory
 from glmserve.training.warm_up import warm_up
 from glmserve.worker import failures
 from glmserve.worker.messages import Order, Outcome, Trained, Word
@@ -64,6 +66,7 @@ class Trainer:
         settings: Settings = worker.recv()
         configure_logging(settings.log_level, settings.log_format)
         self._files, self._limits = DatasetFiles(settings), settings
+        self._memory = job_memory(settings)
         self._reporting = threading.Lock()
         self._next_report = 0.0
 
@@ -99,7 +102,8 @@ class Trainer:
             spec = Spec.model_validate_json(order.spec_json)
             followed = self._read(spec, order.dataset_json)
             table = followed.table
-            model, fit_s = train(table, for_table(spec, table), self._report, order.threads)
+            with within_memory(table, spec, self._memory, self._files.scratch_dir):
+                model, fit_s = train(table, for_table(spec, table), self._report, order.threads)
             model.facts.spec = model.facts.spec.model_copy(
                 update={"precedent": followed.precedent(unused_columns(model.facts))}
             )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.margins import Component, Margin, SlotMoments
 from glmserve.arrays import Floats, Ints
 from glmserve.features.additive.rulers import Keys, Knots, Ruler
@@ -19,13 +20,25 @@ _FEWEST_SIZES, _WIDE_RATIO = 10, 3.1
 _KNOT_RATIO, _MOST_FILLED = 2.1, 5
 # A line that is damped more than this spans over 11 standard deviations.
 _LONG_LINE = 0.3
-_MOMENT_ROWS = 200_000
+_MOMENT_ROWS, _MOST_DISTINCT = 200_000, 500_000
 _FEW_LEVELS, _ROWS_A_PAIR_LEVEL = 8, 5
 
 
 class Ruled(NamedTuple):
     ruler: Ruler
     margin: Margin
+
+
+def _runs(ordered: Floats) -> tuple[Floats, Ints]:
+    """The distinct values, and their counts."""
+    starts = np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
+    return ordered[starts], np.diff(starts, append=len(ordered))
+
+
+def _places_of(values: Floats, wanted: Floats) -> Ints:
+    if not len(wanted):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(spill.each(lambda own: np.isin(own, wanted), values))
 
 
 class Distribution:
@@ -35,15 +48,22 @@ class Distribution:
         self.values = values
         ordered = np.sort(values)
         ordered = ordered[: np.searchsorted(ordered, np.inf)]
-        distinct, counts = np.unique(ordered, return_counts=True)
-        self.rows, self.count = len(ordered), len(distinct)
+        self.rows = len(ordered)
+        self.count = min(self.rows, 1) + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         if self.count < 2:
             self.lone_strays = np.empty(0, np.int64)
             return
         self.tails = Tails(ordered, _TAIL, _LEAST_LEAP)
-        inside = distinct == distinct.clip(*self.tails.ordinary)
-        self.distinct, self.counts = distinct[inside], counts[inside]
-        self.lone_strays = np.flatnonzero(np.isin(values, distinct[~inside & (counts == 1)]))
+        low, high = self.tails.ordinary
+        below, inside, above = np.split(
+            ordered, [ordered.searchsorted(low), ordered.searchsorted(high, "right")]
+        )
+        # Of very many values, evenly spaced ranks place the knots as well.
+        stride = self.count // _MOST_DISTINCT + 1
+        self.distinct, counts = _runs(inside if stride == 1 else np.append(inside[::stride], high))
+        self.counts = counts * stride
+        strays, counts = _runs(np.concatenate([below, above]))
+        self.lone_strays = _places_of(values, strays[counts == 1])
         """The rows whose value looks mistyped. One that recurs may be a code."""
 
     def knots(self, pieces: int, towards_ends: float) -> Floats:
@@ -114,7 +134,8 @@ class _MarginDraft:
         if not self.functions:
             return None
         functions, positions = np.vstack(self.functions), self.positions
-        interpolates = bool((positions != np.floor(positions)).any())
+        parts = (positions[at] for at in spill.blocks(len(positions)))
+        interpolates = any((own != np.floor(own)).any() for own in parts)
         squares = self.moments.squares(functions)
         margin = Margin(
             positions,
@@ -213,7 +234,7 @@ def _on_keys(coding: Coding, kept: Ints) -> tuple[Keys, Floats, Floats]:
     slots = np.full(len(keys) + 1, len(kept))
     slots[kept], slots[-1] = np.arange(len(kept)), len(kept) + 1
     used = np.bincount(slots[: len(coding.counts)], minlength=ruler.slots) > 0
-    return ruler, slots.astype(np.float32)[coding.codes], used.astype(float)
+    return ruler, spill.kept(spill.take(slots.astype(np.float32), coding.codes)), used.astype(float)
 
 
 def levels(coding: Coding, kind: str, least_count: float = 0) -> Ruled | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.json_types import DatePart
 from glmserve.model.date_parts import part_examples
@@ -58,9 +59,12 @@ class Knots(Ruler):
         return len(self.knots) + 1
 
     def positions(self, values: Floats) -> Floats:
-        found = np.interp(values, self.knots, np.arange(len(self.knots))).astype(np.float32)
-        found[np.isnan(values)] = len(self.knots)
-        return found
+        def of_block(own: Floats) -> Floats:
+            found = np.interp(own, self.knots, np.arange(len(self.knots))).astype(np.float32)
+            found[np.isnan(own)] = len(self.knots)
+            return found
+
+        return spill.kept(spill.each(of_block, values))
 
     def factor(self, by_slot: Floats) -> Curve | Lookup:
         knots, heights = self.knots, by_slot[:-1]

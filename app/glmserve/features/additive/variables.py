@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.basis import NO_MARGIN, Basis
 from glmserve.additive.learner import Recipe, Variable
 from glmserve.arrays import Ints
@@ -22,6 +23,8 @@ from glmserve.wording import quoted
 _MOST_PIECES, _MOST_PAIR_PIECES, _MOST_PAIR_LEVELS = 32, 20, 250
 # Values that occur this often on average may be codes, each with an effect of its own.
 _ROWS_A_CODE = 3
+# More would not recur so often among the rows that the penalties are learned from.
+_MOST_CODES = 50_000
 _LARGEST = 1e300
 _SWINGS = (60, 240, 960)
 # A cycle can be told from the trend once the training rows span more than one. In days:
@@ -54,12 +57,15 @@ def _category(rows: TrainingRows, name: str) -> Iterator[_Margins]:
 
 
 def _codes(rows: TrainingRows, name: str, number: Distribution) -> Coding | None:
-    if not 3 < number.count <= number.rows / _ROWS_A_CODE:
+    if not 3 < number.count <= min(number.rows / _ROWS_A_CODE, _MOST_CODES):
         return None
     coding = rows.coding(name)
     if grouped := rows.spec.split.group_column:
         # Values that hardly recur across groups would only stand in for the group.
-        meetings = np.unique(rows.coding(grouped).codes * np.int64(number.count + 1) + coding.codes)
+        both = rows.coding(grouped).codes, coding.codes
+        meetings = spill.distinct(
+            spill.each(lambda a, b: a * np.int64(number.count + 1) + b, *both)
+        )
         if len(meetings) < _ROWS_A_CODE * len(coding.counts):
             return None
     return coding
@@ -101,7 +107,7 @@ def _date(rows: TrainingRows, name: str, days: Distribution) -> Iterator[_Margin
 
     def cycle(part: DatePart, first: int, length: int, pieces: int, pairs: bool) -> Ruled | None:
         ruler = Knots(name, part, first + np.linspace(0, length, pieces + 1))
-        return bases.cycle(ruler, date_part(days.values, part), pairs)
+        return bases.cycle(ruler, spill.each(lambda own: date_part(own, part), days.values), pairs)
 
     swings = [bases.swings(name, days, pieces) for pieces in _SWINGS if days.count > pieces]
     codes = _codes(rows, name, days)
@@ -154,7 +160,9 @@ class Variables:
             return found
 
         names, count = sorted(rows.columns), len(rows.index)
-        built = threads.map(build, names, 100.0 * count * len(names) * (count > 5_000))
+        # Each column is sorted in memory, so a job that spills takes one at a time.
+        is_shared = count > 5_000 and not spill.is_on()
+        built = threads.map(build, names, 100.0 * count * len(names) * is_shared)
         self.strays = {name: strays[name] for name in names if len(strays.get(name, ()))}
         """By column, the places of the rows whose value looks mistyped."""
         self.texts = [bag.column for bag in built if isinstance(bag, Bag)]

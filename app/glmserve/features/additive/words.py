@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from glmserve import spill
 from glmserve.arrays import Ints
 from glmserve.features.rows import TrainingRows
 from glmserve.model.cells import words_of
@@ -29,7 +30,9 @@ def is_short_text(column: Column, rows: Ints) -> bool:
     """Whether its values are phrases, and so varied that a new row's is often a new one."""
     if not column.is_coded or len(column.levels) <= _FEW_LEVELS:
         return False
-    counts = np.bincount(column.values[rows] + 1)[1:]
+    counts = spill.summed(
+        len(rows), lambda at: np.bincount(column.values[rows[at]] + 1, None, len(column.levels) + 1)
+    )[1:]
     used = np.flatnonzero(counts)
     if len(used) <= _FEW_LEVELS or np.count_nonzero(counts == 1) < counts.sum() / 10:
         return False

@@ -1,5 +1,6 @@
 """The fit on all training rows at the chosen lambda, with the steps that led to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,16 +25,19 @@ class Optimum:
         return self.steps[-1]
 
 
-def converge(solver: NewtonSolver, variances: Floats, path: list[Floats]) -> Optimum:
+def converge(
+    solver: NewtonSolver, variances: Floats, path: list[Floats], report: Callable[[float], None]
+) -> Optimum:
     """The solver stands at the intercept alone. The path ends near the optimum."""
     slopes = solver.response.slopes(solver.eta)
     # With no signal at all, rounding would be divided by rounding.
-    least = 1e-4 * np.sqrt(np.square(slopes).sum() * slopes.shape[1]) + 1e-300
+    least = 1e-4 * np.sqrt(np.vdot(slopes, slopes) * slopes.shape[1]) + 1e-300
     steepest = max(float(np.abs(solver.basis.products(slopes)).max()), least)
     steps = [solver.weights, *path]
     solver.move_to(path[-1])
     residual = solver.violation(variances) / steepest
-    for _ in range(_MOST_STEPS):
+    for done in range(_MOST_STEPS):
+        report(1 - 0.6**done)
         share = (KKT_TOLERANCE / max(residual, KKT_TOLERANCE)) ** 2 / 30
         solver.step(variances, 0, _ITERATIONS, max(share, 1e-10))
         steps.append(solver.weights)

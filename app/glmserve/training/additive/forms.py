@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.links import SquareRootLoss
 from glmserve.additive.newton import Response
 from glmserve.additive.survival import SurvivalResponse
@@ -54,8 +55,10 @@ class Target:
     """Of the training rows, in the order given."""
 
     def __init__(self, plan: Plan, rows: Ints, is_tally: bool, strays: dict[str, Ints]) -> None:
-        self.spec, self.family, self.y = plan.spec, plan.family, plan.y[rows]
-        self.weights = np.ones(len(rows)) if plan.weights is None else plan.weights[rows]
+        self.spec, self.family, self.y = plan.spec, plan.family, spill.take(plan.y, rows)
+        self.weights = (
+            spill.full(len(rows), 1) if plan.weights is None else spill.take(plan.weights, rows)
+        )
         self.score_weights = plan.score_weights(rows)
         self.given_weights = self.weights
         """With those of the rows that are set aside."""
@@ -69,19 +72,21 @@ class Target:
             self._draw_in_strays(plan.target, rows)
         if not is_tally:
             self._set_aside(plan, rows, strays)
-        fitted = self.transform.of(self.y) if self.transform else self.y
+        fitted = spill.each(self.transform.of, self.y) if self.transform else self.y
         shares = self.weights
         if not is_tally:
             # Survey weights in the thousands must not pass for that much evidence.
             shares = shares / shares.max()
             shares *= shares.sum() / np.square(shares).sum()
-        offset = np.zeros(len(rows)) if plan.offset is None else plan.offset[rows]
+            shares = spill.kept(shares)
+        offset = np.zeros(len(rows)) if plan.offset is None else spill.take(plan.offset, rows)
         # Shares may say less than their trials would if they were independent, but never more.
         least = float(shares.max() / self.weights.max()) if self._counts_trials() else 0.0
         kind = SurvivalResponse if self.family.has_risk_sets else Response
         self.response = kind(self.family, plan.outputs, fitted, shares, offset, is_tally, least)
-        null = self.response.null_intercepts()[:, None] + offset
-        if not np.square(self.response.slopes(null)).sum() < 1e200:
+        intercepts = self.response.null_intercepts()[:, None]
+        slopes = self.response.slopes(spill.each(lambda own: intercepts + own, offset))
+        if not np.vdot(slopes, slopes) < 1e200:
             raise FitFailed(
                 "number_too_large",
                 f"The values of {quoted(plan.target)} are too large to be squared. Use a larger "
@@ -99,7 +104,8 @@ class Target:
         """A few targets far beyond all others, such as mistyped ones, would outweigh the rest."""
         if len(rows) < _FEWEST_ROWS:
             return
-        drawn = self.y.clip(*Tails(np.sort(self.y), _STRAY_SHARE, _STRAY_LEAP).ordinary)
+        ordinary = Tails(np.sort(self.y), _STRAY_SHARE, _STRAY_LEAP).ordinary
+        drawn = spill.each(lambda own: own.clip(*ordinary), self.y)
         if not (strays := drawn != self.y).any():
             return
         first = int(np.argmax(np.abs(self.y - drawn)))
@@ -119,19 +125,22 @@ class Target:
         """
         if not strays:
             return
-        _, value, counts = np.unique(self.y, return_inverse=True, return_counts=True)
-        if self.family.is_classifier:
-            is_usual = counts[value] > _RARE_CLASS * len(rows)
-        else:
-            outwards = np.minimum(np.cumsum(counts), np.cumsum(counts[::-1])[::-1])
-            is_usual = outwards[value] > max(1, _RARE_VALUE * len(rows))
-        strays = {name: at[is_usual[at]] for name, at in strays.items() if is_usual[at].any()}
+        ordered = spill.kept(np.sort(self.y))
+
+        def usual(at: Ints) -> Ints:
+            below, up_to = (ordered.searchsorted(self.y[at], side) for side in ("left", "right"))
+            if self.family.is_classifier:
+                return at[up_to - below > _RARE_CLASS * len(rows)]
+            return at[np.minimum(up_to, len(rows) - below) > max(1, _RARE_VALUE * len(rows))]
+
+        strays = {name: own for name, at in strays.items() if len(own := usual(at))}
         aside = np.unique(np.concatenate([rows[:0], *strays.values()]))
         if not 0 < len(aside) <= max(1, _ASIDE_SHARE * len(rows)):
             return
-        kept = np.ones(len(rows))
+        kept = spill.full(len(rows), 1)
         kept[aside] = _ASIDE_WEIGHT
-        self.weights, self.score_weights = self.weights * kept, self.score_weights * kept
+        self.weights = spill.each(np.multiply, self.weights, kept)
+        self.score_weights = spill.each(np.multiply, self.score_weights, kept)
         name, places = next(iter(strays.items()))
         more = f", and {counted(len(aside) - 1, 'more row')} like it" if len(aside) > 1 else ""
         detail = (
@@ -173,8 +182,9 @@ class Target:
             return None
         if not self.spec.target_transform.bias_correction:
             return self.transform.no_correction
-        by_row = self.transform.correction_by_row(self.response.y[rows] - eta[0])
-        return float(np.average(by_row, weights=self.weights[rows]))
+        of_errors, y = self.transform.correction_by_row, self.response.y
+        by_row = spill.each(lambda some, own: of_errors(y[some] - own), rows, eta[0])
+        return float(np.average(by_row, weights=spill.take(self.weights, rows)))
 
     def _served(self, form: Form, eta: Floats, correction: float | None) -> Floats:
         """The linear predictor that gives the same prediction under the family's own link."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.features.additive.variables import Variables
 from glmserve.features.scaling import CONSTANT
@@ -32,35 +33,40 @@ IDLE_TEXT = "free text: its words didn't help to predict held-out rows"
 
 
 def _folds(plan: Plan, folds: Folds, order: Ints, cells: Ints | None) -> list[Fold]:
-    segment, split = folds.segment[order], plan.spec.split
+    segment, split = spill.take(folds.segment, order), plan.spec.split
     is_shuffled = not (split.group_column or split.time_column or plan.spec.cv.fold_column)
     if cells is not None and is_shuffled:
         # A cell's other outcomes would mislead a fold about the one that it leaves out.
-        ranks = np.unique(segment[cells] * len(cells) + cells, return_inverse=True)[1]
+        ranks = np.unique(segment[cells] * np.intp(len(cells)) + cells, return_inverse=True)[1]
         if ranks.max() + 1 >= len(folds.validates_on):
             segment = ranks * len(folds.validates_on) // (ranks.max() + 1)
     return [
-        Fold(np.flatnonzero(trains[segment]), np.flatnonzero(segment == validates))
+        Fold(*(spill.kept(spill.places(own)) for own in (trains[segment], segment == validates)))
         for trains, validates in zip(folds.trains_on, folds.validates_on, strict=True)
     ]
 
 
 def fit_additive(plan: Plan, threads: Threads, on_progress: Callable[[Progress], None]) -> Fit:
-    spec, order = plan.spec, np.argsort(plan.train)
-    rows, everything = replace(plan, train=plan.train[order]).training_rows(), np.arange(len(order))
+    spec, order = plan.spec, spill.kept(np.argsort(plan.train))
+    rows = replace(plan, train=spill.take(plan.train, order)).training_rows()
+    everything = spill.kept(np.arange(len(order)))
     cells, variables = tally_cells(plan, rows.index, plan.features), Variables(rows, threads)
     target = Target(plan, rows.index, cells is not None, variables.strays)
     search = FormSearch(variables.basis, variables.recipe, target, threads, on_progress)
     folds = [fold for repeat in plan.folds for fold in _folds(plan, repeat, order, cells)]
     (*lessons, final), lambdas, curve = search.run(folds)
     strength, form = float(lambdas[curve.chosen(spec.cv)]), final.form
-    on_progress(Progress(stage="final_fit", progress=0.9))
+
+    def report(share: float) -> None:
+        on_progress(Progress(stage="final_fit", progress=0.9 + 0.08 * share))
+
+    report(0)
     solver, variances = search.solver(final, everything, None), final.learned.variances / strength
-    optimum = converge(solver, variances, [final.path[s] for s in lambdas if s >= strength])
+    optimum = converge(solver, variances, [final.path[s] for s in lambdas if s >= strength], report)
     finished_at = time.perf_counter()
 
     on_progress(Progress(stage="evaluation", progress=0.98))
-    out_of_fold = np.full_like(optimum.eta, np.nan)
+    out_of_fold = spill.full(optimum.eta.shape, np.nan)
     for lesson in lessons[: len(plan.folds[0].validates_on)]:
         held_out = lesson.fold.held_out
         out_of_fold[:, held_out] = search.eta(lesson.learned, held_out, lesson.path[strength])
@@ -111,8 +117,8 @@ def fit_additive(plan: Plan, threads: Threads, on_progress: Callable[[Progress],
     intercepts = np.array(optimum.steps)[:, :, 0]
     return Fit(
         predictor=predictor,
-        train_eta=optimum.eta[:, back],
-        out_of_fold_eta=out_of_fold[:, back],
+        train_eta=spill.take(optimum.eta, back),
+        out_of_fold_eta=spill.take(out_of_fold, back),
         finished_at=finished_at,
         solver="newton_cg",
         strength=strength,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.basis import Basis
 from glmserve.additive.learner import Learned, Learner, Recipe
 from glmserve.additive.newton import NewtonSolver, Response
@@ -104,8 +105,8 @@ class FormSearch:
         return NewtonSolver(basis, self.response(lesson.form, rows), weights)
 
     def eta(self, learned: Learned, rows: Ints, weights: Floats) -> Floats:
-        basis = self.basis.with_terms(learned.terms).on_rows(rows)
-        return basis.times(weights) + self.target.response.offset[rows]
+        basis, offset = self.basis.with_terms(learned.terms), self.target.response.offset
+        return spill.each(lambda some: basis.on_rows(some).times(weights) + offset[some], rows)
 
     def _judge(self, lessons: list[Lesson]) -> tuple[Form, Floats]:
         """Their form with the ceiling that suits it, and the losses of the held-out rows."""
@@ -175,6 +176,7 @@ class FormSearch:
     def _walk(self, lesson: Lesson, lambdas: Sequence[float]) -> None:
         learned, trained, held_out = lesson.learned, lesson.fold.trained, lesson.tested
         solver = self.solver(lesson, trained, learned.weights)
+        tested = self.basis.with_terms(learned.terms).on_rows(held_out)
         for strength in sorted(lambdas, key=lambda strength: abs(np.log(strength))):
             nearest = min(
                 lesson.path, key=lambda known: abs(np.log(known / strength)), default=None
@@ -184,7 +186,7 @@ class FormSearch:
             solve_fold(solver, learned, strength)
             lesson.path[strength] = solver.weights
             if len(held_out) and not self._is_pooled:
-                eta = self.eta(learned, held_out, solver.weights)
+                eta = tested.times(solver.weights) + self.target.response.offset[held_out]
                 correction = self.target.correction(trained, solver.eta)
                 lesson.scores[strength] = self.target.score(lesson.form, held_out, eta, correction)
 
@@ -202,7 +204,7 @@ class FormSearch:
 
     def run(self, folds: Sequence[Fold]) -> tuple[list[Lesson], Floats, LossCurve]:
         """The folds' lessons and last that of all rows; the lambdas, descending; the curve."""
-        cv, everything = self.target.spec.cv, np.arange(self.basis.n_rows)
+        cv, everything = self.target.spec.cv, spill.kept(np.arange(self.basis.n_rows))
         lessons = self._race(self.target.forms(), folds)
         # The longest task goes first.
         waiting, form = [Fold(everything, everything[:0]), *folds[len(lessons) :]], lessons[0].form

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.additive.basis import Basis
 from glmserve.additive.centring import Centring
 from glmserve.arrays import Floats
@@ -28,7 +29,7 @@ class NamedTerms:
         self.idle = {
             bag.column for bag, helps in zip(variables.bags, texts_help, strict=True) if not helps
         }
-        self.bags, self.shares = variables.bags, row_weights / row_weights.sum()
+        self.bags, self.shares = variables.bags, spill.kept(row_weights / row_weights.sum())
         self.centred = Centring(basis, self.shares)
         self.basis = basis = self.centred.basis
         self.rulers = [[variables.rulers[m] for m in own if m >= 0] for own in basis.terms.tolist()]

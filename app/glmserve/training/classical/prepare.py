@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import FitFailed
 from glmserve.features import filters
@@ -43,13 +44,13 @@ class SortedRows(TrainingRows):
         if folds is None:
             folds = Folds(np.zeros(len(plan.train), int), np.ones((0, 1), bool), np.zeros(0, int))
         # Two linear-time sorts: into file order, then stably by a small key.
-        place = np.full(plan.table.n_rows, -1)
-        place[plan.train] = np.arange(len(plan.train))
-        place = place[place >= 0]
+        place = np.full(plan.table.n_rows, -1, spill.integer_type(plan.table.n_rows))
+        place[plan.train] = np.arange(len(plan.train), dtype=place.dtype)
+        place = spill.kept(place[place >= 0])
         key = folds.segment.astype(np.min_scalar_type(folds.trains_on.shape[1]))
-        order = place[np.argsort(key[place], kind="stable")]
-        rows = plan.train[order].astype(np.intp, copy=False)
-        weights = None if plan.weights is None else plan.weights[rows]
+        order = spill.take(place, np.argsort(key[place], kind="stable"))
+        rows = spill.take(plan.train, order)
+        weights = None if plan.weights is None else spill.take(plan.weights, rows)
         return cls(
             plan.table,
             plan.features,
@@ -57,10 +58,10 @@ class SortedRows(TrainingRows):
             weights,
             plan.spec,
             order,
-            np.concatenate([[0], np.cumsum(np.bincount(folds.segment))]),
+            np.concatenate([[0], np.cumsum(spill.counts(key, folds.trains_on.shape[1]))]),
             np.concatenate([folds.trains_on, np.ones((1, folds.trains_on.shape[1]), np.bool_)]),
             folds.validates_on,
-            plan.y[rows],
+            spill.take(plan.y, rows),
             plan.score_weights(rows),
         )
 
@@ -71,8 +72,9 @@ class SortedRows(TrainingRows):
         return RiskSets.of(self.target[rows], self.score_weights[rows])
 
     def in_plan_order(self, by_row: Floats) -> Floats:
-        ordered = np.empty_like(by_row)
-        ordered[..., self.order] = by_row
+        ordered = spill.empty(by_row.shape, by_row.dtype)
+        for at in spill.blocks(len(self.order)):
+            ordered[..., self.order[at]] = by_row[..., at]
         return ordered
 
 
@@ -86,9 +88,11 @@ def prepare(plan: Plan, sorted_rows: SortedRows, threads: Threads) -> ScaledFeat
         base.design,
         plan.family,
         plan.outputs,
-        TRANSFORMS[transform.function].of(sorted_rows.target) if transform else sorted_rows.target,
+        spill.each(TRANSFORMS[transform.function].of, sorted_rows.target)
+        if transform
+        else sorted_rows.target,
         sorted_rows.weights,
-        None if plan.offset is None else plan.offset[sorted_rows.index],
+        None if plan.offset is None else spill.take(plan.offset, sorted_rows.index),
         threads,
     )
     if not data.slope_size < _LARGEST_SLOPE:

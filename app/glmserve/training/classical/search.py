@@ -27,7 +27,7 @@ from glmserve.training.plan import Plan
 
 ALIASED = "It repeats what other columns hold, so its weight can't be told from theirs."
 _MIX = 0.1
-_STRETCH = 20
+_STRETCH, _MANY_ROWS = 20, 2_000_000
 _SWEEPS = 20_000
 
 
@@ -104,6 +104,8 @@ def _stretch(spec: Spec, objective: Objective, grid: Grid) -> int:
     """Lambdas to solve between looks at the curve, which report progress and may end the walk."""
     if spec.solver.epochs is not None:
         return _STRETCH
+    if objective.n_rows > _MANY_ROWS and not objective.family.is_quadratic:
+        return _STRETCH // 4
     if objective.family.is_quadratic:
         return grid.planned if objective.n_features < 150 else _STRETCH
     if not grid.is_automatic:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.features.blocks import DenseBlock
 from glmserve.glm.data import TrainingData
@@ -23,12 +24,15 @@ def find_suspect(trial: Trial, target: str, eta: Floats, held_out: Floats | None
     """Both etas are in the design's order. None, unless the others' loss may be much lower."""
     objective, base = trial.objective, trial.features.base
     family, weights = objective.family, objective.row_weights
-    losses, slopes = (by_row * weights for by_row in _losses_and_slopes(objective.data, eta))
+    both = _losses_and_slopes(objective.data, eta)
+    losses, slopes = (spill.each(np.multiply, by_row, weights) for by_row in both)
     # What a row costs the others is its residual times how far it pulls its own prediction. That
     # is at least what an average leverage gives, and about what leaving out its fold shows.
     costs = losses * min(objective.n_features / objective.n_rows, 0.5)
     if held_out is not None:
-        np.fmax(costs, ((held_out - eta) * slopes).sum(axis=0), out=costs)
+        for at in spill.blocks(len(costs)):
+            pulls = (held_out[:, at] - eta[:, at]) * slopes[:, at]
+            np.fmax(costs[at], pulls.sum(axis=0), out=costs[at])
     row = int(costs.argmax())
     cost, row = max([(float(costs[row]), row), *_extreme_values(trial, eta, slopes)])
     own, mean = _null_losses(objective.data, row)
@@ -48,7 +52,8 @@ def find_suspect(trial: Trial, target: str, eta: Floats, held_out: Floats | None
 def _losses_and_slopes(data: TrainingData, eta: Floats) -> tuple[Floats, Floats]:
     if isinstance(data, SurvivalData):
         return survival_losses(data.all_risk_sets, eta[0]), data.all_risk_sets.at(eta).slopes()
-    return data.family.deviance(data.y, eta), data.family.slope(data.y, eta.copy())
+    slopes = spill.each(lambda y, own: data.family.slope(y, own.copy()), data.y, eta)
+    return spill.each(data.family.deviance, data.y, eta), slopes
 
 
 def _null_losses(data: TrainingData, row: int) -> tuple[float, float]:
@@ -63,8 +68,12 @@ def _null_losses(data: TrainingData, row: int) -> tuple[float, float]:
 def _curvature(data: TrainingData, eta: Floats) -> Floats:
     if isinstance(data, SurvivalData):
         return data.all_risk_sets.at(eta).expected
-    own, shared = data.family.curvature_parts(data.y, eta)
-    return own if shared is None else own - np.square(shared)
+
+    def diagonal(y: Floats, eta: Floats) -> Floats:
+        own, shared = data.family.curvature_parts(y, eta)
+        return own if shared is None else own - np.square(shared)
+
+    return spill.each(diagonal, data.y, eta)
 
 
 def _extreme_values(trial: Trial, eta: Floats, slopes: Floats) -> Iterator[tuple[float, int]]:
@@ -79,7 +88,7 @@ def _extreme_values(trial: Trial, eta: Floats, slopes: Floats) -> Iterator[tuple
     columns = np.flatnonzero((excess > _LEVERAGE) & squares.any(axis=0))
     if not len(columns):
         return
-    curvature = _curvature(objective.data, eta) * objective.row_weights
+    curvature = spill.each(np.multiply, _curvature(objective.data, eta), objective.row_weights)
     # One wild prediction in a fold can also choose a lambda that silences every column.
     last = np.nan_to_num(trial.curve.by_fold[:, -1])
     sways_lambda = (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.glm.objective import Objective
 from glmserve.glm.solvers.base import Solutions
@@ -84,7 +85,7 @@ def validate(sorted_rows: SortedRows, objective: Objective, solutions: Solutions
 def out_of_fold(sorted_rows: SortedRows, objective: Objective, weights: Floats) -> Floats:
     """The linear predictor of each training row, in the design's order, from weights by fold."""
     base = objective.to_base(weights, objective.all_folds)
-    eta = np.full((objective.outputs, objective.n_rows), np.nan)
+    eta = spill.full((objective.outputs, objective.n_rows), np.nan)
     for fold, segment in enumerate(sorted_rows.validates_on):
         rows = objective.segment(segment)
         eta[:, rows] = objective.eta(base[fold], rows)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.features.target_traits import for_quantity, for_two_classes
 from glmserve.json_types import Notice
 from glmserve.schemas.report import Report
@@ -9,12 +10,15 @@ from glmserve.schemas.spec import Spec, Threshold
 from glmserve.training.plan import Plan
 from glmserve.wording import quoted
 
+_BYTES_A_ROW = 60
+
 
 def advice_warnings(asked: Spec, plan: Plan, report: Report) -> list[Notice]:
     """`asked` is the spec as it was sent."""
     if not asked.is_additive:
         return []
-    y, advice = plan.y[np.concatenate([plan.train, plan.test])], None
+    rows = np.concatenate([plan.train, plan.test])
+    y, advice = plan.y[rows[spill.sample(len(rows), _BYTES_A_ROW)]], None
     if plan.classes is None:
         if asked.family == "auto" and not asked.target_transform:
             advice = for_quantity(y)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.features.identifiers import YEARS, mid_ranks
 from glmserve.model.risk_sets import RiskSets
@@ -23,6 +24,7 @@ _ENTITIES_A_ROW = 4
 _MOST_NUMBERS = 100
 _PROBE_ROWS, _HEAD_ROWS = 64, 20_000
 _STANDARD_ERRORS = 3.5
+_BYTES_A_ROW = 200
 # A fit that is wrong about an entity or a period can lose this many times their variance.
 _OVERSHOOT = 2.0
 
@@ -137,7 +139,8 @@ class Dependence:
 
     def _names_entities(self, column: Column) -> bool:
         rows = self.plan.train[~column.gaps()[self.plan.train]]
-        _, group, sizes = np.unique(column.values[rows], return_inverse=True, return_counts=True)
+        keys, group = spill.coded(spill.take(column.values, rows))
+        sizes = spill.counts(group, len(keys))
         # The count of equally large groups in which two rows would meet as often.
         count = len(rows) ** 2 / np.square(sizes, dtype=float).sum()
         if count < _FEWEST_ENTITIES or 2 * sizes[sizes > 1].sum() < len(rows):
@@ -148,7 +151,12 @@ class Dependence:
         is_panel = runs <= 2 * len(sizes) or (count >= size and sizes.var() < size / 4)
         if not is_panel and count < _ENTITIES_A_ROW * size:
             return False
-        return self._is_code(column) or _is_unordered(group, sizes, mid_ranks(self._y[rows]))
+        if self._is_code(column):
+            return True
+        # Whole groups, as many as fit.
+        most = np.searchsorted(np.cumsum(sizes), spill.rows_that_fit(len(rows), _BYTES_A_ROW)) + 1
+        first = group < most
+        return _is_unordered(group[first], sizes[:most], mid_ranks(self._y[rows[first]]))
 
     def time(self) -> Column | None:
         """The date, or else the number that counts time, along which the target changes most."""
@@ -179,7 +187,9 @@ class Dependence:
     @cached_property
     def _is_series(self) -> bool:
         """Whether the model errs alike on neighbours in a file that isn't sorted by its target."""
-        order = np.argsort(self.plan.train)
+        order = np.argsort(
+            self.plan.train[: spill.rows_that_fit(len(self.plan.train), _BYTES_A_ROW)]
+        )
         y, eta = self._y[self.plan.train[order]], self.fit.out_of_fold_eta
         ups, downs = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
         has_errors = self.plan.outputs == 1 and not self.plan.family.has_risk_sets

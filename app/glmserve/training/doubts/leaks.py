@@ -1,9 +1,12 @@
 """Signs that a model's scores are too good to be true."""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
+import numpy as np
+
+from glmserve import spill
 from glmserve.arrays import Bools, Ints
+from glmserve.evaluation.row_hashes import Hashes
 from glmserve.features.target_traits import NEAR_PERFECT
 from glmserve.json_types import Notice
 from glmserve.schemas.model import Importance
@@ -24,6 +27,7 @@ _FEW_ERRORS = 0.01
 _FEWEST_OF_A_CLASS = 5
 _MOST_COLUMNS, _MOST_ROWS = 200, 20_000
 _FORMULA_COLUMNS, _FORMULA_ROWS = 20, 2_000
+_BYTES_A_ROW = 60
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -135,7 +139,8 @@ def _repeated_rows(plan: Plan) -> Notice | None:
         return None
     # With few distinct rows, features coincide by chance; then the targets often differ.
     differ = plan.y[test] != plan.y[twins]
-    counts = np.unique(plan.y[plan.train], return_counts=True)[1]
+    some = plan.train[spill.sample(len(plan.train), _BYTES_A_ROW)]
+    counts = np.unique(plan.y[some], return_counts=True)[1]
     differ_by_chance = 1 - np.sum((counts / counts.sum()) ** 2)
     if differ.mean() > differ_by_chance / 10:
         return None
@@ -153,23 +158,52 @@ def _twins(plan: Plan) -> tuple[Ints, Ints]:
     Rows are hashed a few columns at a time and dropped once they have no match, so most tables
     are settled by their first columns.
     """
-    rows = np.concatenate([plan.train, plan.test])
-    is_test = np.arange(len(rows)) >= len(plan.train)
-    hashes = np.zeros(len(rows), np.uint64)
+    train, test = (
+        _Hashed(rows, np.zeros(len(rows), np.uint64)) for rows in (plan.train, plan.test)
+    )
     start = 0
-    while start < len(plan.features) and is_test.any():
+    while start < len(plan.features) and len(test.rows):
         stop = 4 * start + 2
-        for name in plan.features[start:stop]:
-            # Adding 0.0 makes a float of a code, and 0 of -0.
-            hashes = (hashes ^ (plan.table[name].values[rows] + 0.0).view(np.uint64)) * _MIXER
-            hashes ^= hashes >> np.uint64(32)
-        matched = _on_both_sides(hashes, is_test)
-        rows, is_test, hashes, start = rows[matched], is_test[matched], hashes[matched], stop
-    known, first = np.unique(hashes[~is_test], return_index=True)
-    return rows[is_test], rows[~is_test][first[np.searchsorted(known, hashes[is_test])]]
+        columns = [plan.table[name] for name in plan.features[start:stop]]
+        train, test = train.mixed_with(columns), test.mixed_with(columns)
+        shared = _shared(train.hashes, test.hashes)
+        train, test, start = train.among(shared), test.among(shared), stop
+    known = np.unique(test.hashes)
+    twins = np.empty(len(known), np.intp)
+    for at in spill.blocks(len(train.rows) if len(known) else 0)[::-1]:
+        own, first = np.unique(train.hashes[at], return_index=True)
+        twins[known.searchsorted(own)] = train.rows[at][first]
+    return test.rows, twins[known.searchsorted(test.hashes)]
 
 
-def _on_both_sides(hashes: NDArray[np.uint64], is_test: Bools) -> Bools:
-    sides = [np.sort(hashes[is_test]), np.sort(hashes[~is_test])]
-    nearest = np.searchsorted(sides[1], sides[0]).clip(max=len(sides[1]) - 1)
-    return np.isin(hashes, sides[0][sides[1][nearest] == sides[0]])
+class _Hashed(NamedTuple):
+    rows: Ints
+    hashes: Hashes
+
+    def mixed_with(self, columns: list[Column]) -> "_Hashed":
+        def of_block(rows: Ints, hashes: Hashes) -> Hashes:
+            for column in columns:
+                # Adding 0.0 makes a float of a code, and 0 of -0.
+                hashes = (hashes ^ (column.values[rows] + 0.0).view(np.uint64)) * _MIXER
+                hashes ^= hashes >> np.uint64(32)
+            return hashes
+
+        return _Hashed(self.rows, spill.each(of_block, *self))
+
+    def among(self, ascending: Hashes) -> "_Hashed":
+        found = _is_among(self.hashes, ascending)
+        return _Hashed(spill.kept(self.rows[found]), spill.kept(self.hashes[found]))
+
+
+def _shared(train: Hashes, test: Hashes) -> Hashes:
+    """Ascending, and each once."""
+    train, test = np.sort(train), np.sort(test)
+    return np.unique(test[_is_among(test, train)])
+
+
+def _is_among(hashes: Hashes, ascending: Hashes) -> Bools:
+    if not len(ascending):
+        return np.zeros(len(hashes), np.bool_)
+    return spill.each(
+        lambda own: ascending.take(ascending.searchsorted(own), mode="clip") == own, hashes
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample
 from glmserve.model.predictor import Predictor
@@ -35,17 +36,22 @@ def row_losses(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Flo
                 RiskSets.of(plan.y[rows[known]], weights), eta[0, known]
             )
     else:
-        losses = Sample(predictor, plan.y[rows], eta, None).deviance()
+        losses = spill.each(
+            lambda some, own: Sample(predictor, plan.y[some], own, None).deviance(), rows, eta
+        )
     return losses if plan.weights is None else losses * plan.weights[rows]
 
 
 def null_loss(plan: Plan, rows: Ints) -> float:
     """The mean of `row_losses` under the intercept-only model of these rows."""
-    y, weights = plan.y[rows], None if plan.weights is None else plan.weights[rows]
-    offset = np.zeros(len(rows)) if plan.offset is None else plan.offset[rows]
+    y = spill.take(plan.y, rows)
+    weights = None if plan.weights is None else spill.take(plan.weights, rows)
+    offset = np.zeros(len(rows)) if plan.offset is None else spill.take(plan.offset, rows)
     if plan.family.has_risk_sets:
         losses = survival_losses(RiskSets.of(y, weights), offset)
     else:
         intercepts = plan.family.null_intercept(y, weights, None if plan.offset is None else offset)
-        losses = plan.family.deviance(y, intercepts[:, None] + offset)
+        losses = spill.each(
+            lambda own, added: plan.family.deviance(own, intercepts[:, None] + added), y, offset
+        )
     return float(np.mean(losses if weights is None else losses * weights))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import FitFailed, InvalidInput
 from glmserve.json_types import Notice
@@ -40,7 +41,7 @@ class _Run:
     def held_out_losses(self) -> Floats:
         """For every row of the table; NaN if the row was never held out."""
         plan, predictor = self.plan, self.fit.predictor
-        losses = np.full(plan.table.n_rows, np.nan)
+        losses = spill.full(plan.table.n_rows, np.nan)
         if (eta := self.fit.out_of_fold_eta) is not None:
             losses[plan.train] = row_losses(plan, predictor, plan.train, eta)
         eta = Scorer(predictor).linear(plan.table, plan.test)
@@ -120,7 +121,7 @@ def _sample(plan: Plan, column: Column, by_group: bool) -> Ints:
     if len(rows) <= _MOST_ROWS:
         return rows
     if by_group:
-        group = np.unique(column.values[rows], return_inverse=True)[1]
+        group = spill.coded(spill.take(column.values, rows))[1]
         # Of a few very large groups, a part of each is better than the whole of one.
         wanted = max(100, np.ceil((group.max() + 1) * 1.1 * _MOST_ROWS / len(rows)))
         rows = rows[random.permutation(group.max() + 1)[group] < wanted]

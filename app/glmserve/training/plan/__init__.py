@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.features.bands import base_row
@@ -65,6 +66,7 @@ class Plan:
     """The columns to build features from, in file order."""
     train: Ints
     test: Ints
+    """Both ascend if the job spills."""
     folds: list[Folds]
     """One a repeat. Empty when the rows are too few for folds and nothing is to be chosen."""
     excluded: list[Exclusion]
@@ -89,14 +91,16 @@ class Plan:
 
     def score_weights(self, rows: Ints) -> Floats:
         """Those of cv.metric."""
-        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        weights = (
+            spill.full(len(rows), 1) if self.weights is None else spill.take(self.weights, rows)
+        )
         if self.exposure_weights is None or self.spec.cv.metric == "deviance":
             return weights
-        return weights / self.exposure_weights[rows]
+        return spill.each(np.divide, weights, spill.take(self.exposure_weights, rows))
 
     def training_rows(self) -> TrainingRows:
         """In the order of `train`."""
-        weights = None if self.weights is None else self.weights[self.train]
+        weights = None if self.weights is None else spill.take(self.weights, self.train)
         return TrainingRows(self.table, self.features, self.train, weights, self.spec)
 
 
@@ -121,6 +125,7 @@ def make_plan(table: Table, spec: Spec) -> Plan:
     warnings += family_warnings
     check_options(spec, family)
     weights, offset = row_weights(roles, rows), row_offsets(roles, rows)
+    offset = None if offset is None else spill.kept(offset)
     classes = find_classes(target, rows, family) if family.is_classifier else None
     if family.has_totals:
         target = as_fractions(target)
@@ -138,13 +143,14 @@ def make_plan(table: Table, spec: Spec) -> Plan:
 
     train, test = split_rows(table, rows, strata, spec.split)
     warnings += _between_the_sides(len(rows) - len(train) - len(test), spec)
-    _check_target_varies(target, train)
+    _check_target_varies(target, in_order := _for_reading(train))
     if family.has_risk_sets:
         check_events(events_of(y[train]), spec.event_column)
-    unusable = find_unusable(_to_screen(table, spec, reasons), train, target, spec.is_additive)
+    unusable = find_unusable(_to_screen(table, spec, reasons), in_order, target, spec.is_additive)
     by_exposure = exposure_weights(family, roles.get("exposure_column"), rows)
     if by_exposure is not None:
-        weights = by_exposure if weights is None else weights * by_exposure
+        by_exposure = spill.kept(by_exposure)
+        weights = by_exposure if weights is None else spill.each(np.multiply, weights, by_exposure)
     use = _RowsInUse(table, target, y, family, classes, weights, by_exposure, offset)
     plan = use.plan(spec, train, test, reasons | unusable, warnings)
     for name in spec.features.base_levels:
@@ -186,16 +192,18 @@ class _RowsInUse:
 
         y, weights, positive_class, strata = self.y, self.weights, None, None
         essential: Ints | None
+        in_order = _for_reading(train)
         if classes:
-            classes, test, unseen = _drop_untrained(classes, target, train, test, family, spec)
+            classes, test, unseen = _drop_untrained(classes, target, in_order, test, family, spec)
             warnings = warnings + unseen
-            y, positive_class, weights = _code_classes(classes, train, weights, family, spec)
+            y, positive_class, weights = _code_classes(classes, in_order, weights, family, spec)
             strata = essential = classes.codes[train]
         else:
-            essential = family.essential_rows(y[train])
+            essential = family.essential_rows((y.copy() if spill.is_on() else y)[train])
         if family.has_risk_sets:
             strata = events_of(y[train]).astype(np.intp)
         folds, fold_warnings = make_folds(table, train, spec, strata, essential, tested)
+        folds = [_reordered(repeat, train, in_order) for repeat in folds]
 
         resolved: dict[str, object] = {"family": family.name, "positive_class": positive_class}
         resolved |= {key: getattr(spec, key) or usual for key, usual in family.parameters.items()}
@@ -212,12 +220,25 @@ class _RowsInUse:
             exposure_weights=self.exposure_weights,
             offset=self.offset,
             features=features,
-            train=train,
-            test=test,
+            train=in_order,
+            test=_for_reading(test),
             folds=folds,
             excluded=[Exclusion(name=name, reason=reasons[name]) for name in in_file_order],
             warnings=warnings + fold_warnings + unused_options(spec),
         )
+
+
+def _for_reading(rows: Ints) -> Ints:
+    """A file is slow to read in any order but its own."""
+    return spill.kept(np.sort(rows)) if spill.is_on() else rows
+
+
+def _reordered(folds: Folds, train: Ints, in_order: Ints) -> Folds:
+    if in_order is train:
+        return folds
+    by_row = np.empty(int(in_order[-1]) + 1, np.int32)
+    by_row[train] = folds.segment
+    return replace(folds, segment=spill.take(by_row, in_order))
 
 
 def _between_the_sides(count: int, spec: Spec) -> list[Notice]:
@@ -248,7 +269,7 @@ def _drop_untrained(
     classes: Classes, target: Column, train: Ints, test: Ints, family: Family, spec: Spec
 ) -> tuple[Classes, Ints, list[Notice]]:
     """A model knows only the classes of its training rows."""
-    trained = np.bincount(classes.codes[train], minlength=len(classes.labels)) > 0
+    trained = spill.counts(classes.codes[train], len(classes.labels)) > 0
     if trained.all():
         return classes, test, []
     scored = test[trained[classes.codes[test]]]
@@ -266,11 +287,13 @@ def _code_classes(
     classes: Classes, train: Ints, weights: Floats | None, family: Family, spec: Spec
 ) -> tuple[Floats, Label | None, Floats | None]:
     """The plan's y, positive class and weights."""
-    totals = np.bincount(classes.codes[train], None if weights is None else weights[train]) * 1.0
+    trained = None if weights is None else spill.take(weights, train)
+    totals = spill.counts(classes.codes[train], len(classes.labels), trained) * 1.0
     if spec.class_weight == "balanced":
-        balance = (totals.mean() / totals)[classes.codes]
-        weights = balance if weights is None else weights * balance
+        balance = spill.take(totals.mean() / totals, classes.codes)
+        weights = balance if weights is None else spill.each(np.multiply, weights, balance)
     if family.has_output_per_class:
-        return classes.codes.astype(float), None, weights
+        return spill.each(lambda codes: codes.astype(float), classes.codes), None, weights
     positive = choose_positive(classes.labels, totals, spec)
-    return (classes.codes == positive).astype(float), classes.labels[positive], weights
+    y = spill.each(lambda codes: (codes == positive).astype(float), classes.codes)
+    return y, classes.labels[positive], weights

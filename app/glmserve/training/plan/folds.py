@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.json_types import Notice
@@ -29,7 +30,7 @@ class Folds:
 
     def without(self, place: int) -> "Folds":
         """Less one training row, and its fold if that has no other."""
-        kept, segment = np.unique(np.delete(self.segment, place), return_inverse=True)
+        kept, segment = spill.coded(np.delete(self.segment, place))
         trains_on = self.trains_on.take(kept, axis=1)
         stays = np.isin(self.validates_on, kept) & trains_on.any(axis=1)
         return Folds(segment, trains_on[stays], np.searchsorted(kept, self.validates_on[stays]))
@@ -52,7 +53,7 @@ def make_folds(
     cv, split = spec.cv, spec.split
     groups = None
     if split.group_column is not None:
-        groups = np.unique(table[split.group_column].values[train], return_inverse=True)[1]
+        groups = spill.coded(table[split.group_column].read(train))[1]
     supply = counted(len(train), "training row")
 
     if cv.fold_column is not None:
@@ -61,7 +62,7 @@ def make_folds(
     elif len(train) < cv.folds:
         repeats = []
     elif split.time_column is not None:
-        repeats = [_forward_in_time(table[split.time_column].values[train], cv.folds, essential)]
+        repeats = [_forward_in_time(table[split.time_column].read(train), cv.folds, essential)]
         supply = f"the training rows' times in {quoted(split.time_column)}"
         if groups is not None:
             repeats = [_with_other_groups(repeats[0].segment, groups, essential, cv.seed)]
@@ -106,7 +107,7 @@ def _given_folds(table: Table, train: Ints, spec: Spec, name: str, tested: Ints 
     column = table[name]
     need = "cv.fold_column needs a value in every training row"
     refuse_values(column, train, column.gaps()[train], need, "Fill the gaps.")
-    values, fold = np.unique(column.values[train], return_inverse=True)
+    values, fold = spill.coded(column.read(train))
     if not 2 <= len(values) <= MAX_FOLDS:
         raise InvalidInput(
             "invalid_values",
@@ -132,7 +133,7 @@ def _leave_one_out(fold: Ints, essential: Ints | None, groups: Ints | None) -> F
             row = np.argmax(essential == kind)
             fold[row if groups is None else groups == groups[row]] = n_folds
         if fold.max() == n_folds:
-            kept, fold = np.unique(fold, return_inverse=True)
+            kept, fold = spill.coded(fold)
             n_folds, n_segments = len(kept) - 1, len(kept)
     return Folds(fold, ~np.eye(n_folds, n_segments, dtype=bool), np.arange(n_folds))
 
@@ -181,4 +182,5 @@ def _with_other_groups(block: Ints, groups: Ints, essential: Ints | None, seed: 
 def _counts_by_kind(essential: Ints, fold: Ints, n_folds: int) -> Ints:
     """(kinds, folds)"""
     size = (int(essential.max()) + 2) * n_folds
-    return np.bincount((essential + 1) * n_folds + fold, minlength=size).reshape(-1, n_folds)[1:]
+    cells = spill.each(lambda kind, own: (kind + np.intp(1)) * n_folds + own, essential, fold)
+    return spill.counts(cells, size).reshape(-1, n_folds)[1:]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Ints
 from glmserve.errors import InvalidInput
 from glmserve.features.unusable import find_unusable
@@ -48,7 +49,7 @@ def rows_in_use(
 
     With `complete` None, a gap in a role's column is refused: it can't be filled.
     """
-    rows = np.flatnonzero(has_target(target))
+    rows = spill.places(has_target(target))
     dropped = {f"no value for {quoted(target.name)}": len(target.values) - len(rows)}
     if weight := roles.get("weight_column"):
         weighted = rows[weight.values[rows] != 0]
@@ -86,6 +87,6 @@ def rows_in_use(
 
 def unusable_with_gaps(columns: list[Column], target: Column) -> dict[str, str]:
     """Columns whose gaps must not cost rows, since they are left out anyway."""
-    labelled = np.flatnonzero(has_target(target))
+    labelled = spill.places(has_target(target))
     with_gaps = [column for column in columns if column.gaps().any()]
     return find_unusable(with_gaps, labelled, target) if len(labelled) else {}

@@ -5,6 +5,7 @@ import threading
 import numpy as np
 from numpy.random import RandomState
 
+from glmserve import spill
 from glmserve.arrays import Ints
 
 _per_thread = threading.local()
@@ -21,34 +22,39 @@ def seeded(seed: int) -> RandomState:
 
 def stratified_split(classes: Ints, n_test: int, random: RandomState) -> tuple[Ints, Ints]:
     """Positions of the training and test rows. Every class gets a training row."""
-    counts = np.bincount(classes)
+    counts = spill.counts(classes, int(classes.max()) + 1)
     n_trained = _apportion(counts, len(classes) - n_test, random)
     # The test rows are simply the rest, but scikit-learn may spend draws on finding that out.
     _apportion(counts - n_trained, n_test, random)
     train, test = [], []
     for code, count in enumerate(np.maximum(n_trained, 1)):
-        members = random.permutation(np.flatnonzero(classes == code))
+        random.shuffle(members := spill.places(classes == code))
         train.append(members[:count])
         test.append(members[count:])
-    return random.permutation(np.concatenate(train)), random.permutation(np.concatenate(test))
+    sides = np.concatenate(train), np.concatenate(test)
+    for side in sides:
+        random.shuffle(side)
+    return sides
 
 
 def plain_folds(n_items: int, n_folds: int, random: RandomState) -> Ints:
     """Each item's fold."""
     sizes = (n_items + np.arange(n_folds)[::-1]) // n_folds
-    fold = np.empty(n_items, np.intp)
-    fold[random.permutation(n_items)] = np.repeat(np.arange(n_folds), sizes)
+    fold = np.empty(n_items, spill.integer_type(n_folds))
+    random.shuffle(order := np.arange(n_items, dtype=spill.integer_type(n_items)))
+    fold[order] = np.repeat(np.arange(n_folds, dtype=fold.dtype), sizes)
     return fold
 
 
 def stratified_folds(classes: Ints, n_folds: int, random: RandomState) -> Ints:
     """Each row's fold: the classes, in order of appearance, are dealt round the folds."""
-    by_class = [np.flatnonzero(classes == code) for code in np.flatnonzero(np.bincount(classes))]
-    fold = np.empty(len(classes), np.intp)
+    present = np.flatnonzero(spill.counts(classes, int(classes.max()) + 1))
+    by_class = [spill.places(classes == code) for code in present.tolist()]
+    fold = np.empty(len(classes), spill.integer_type(n_folds))
     dealt = 0
     for members in sorted(by_class, key=lambda members: int(members[0])):
         sizes = np.roll((len(members) + np.arange(n_folds)[::-1]) // n_folds, dealt)
-        fold[members] = random.permutation(np.repeat(np.arange(n_folds), sizes))
+        fold[members] = random.permutation(np.repeat(np.arange(n_folds, dtype=fold.dtype), sizes))
         dealt += len(members)
     return fold
 

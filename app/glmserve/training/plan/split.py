@@ -5,6 +5,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.json_types import Label
@@ -81,11 +82,11 @@ def refuse_divided_groups(groups: Column, rows: Ints, sides: Ints | Bools, field
 
 def _turns(groups: Column, rows: Ints, split: Split) -> Ints:
     """Each row's group, numbered from 0 so that the last are the first to be tested on."""
-    _, first, group = np.unique(groups.values[rows], return_index=True, return_inverse=True)
-    turn = (
-        seeded(split.seed).permutation(len(first)) if split.shuffle else first.argsort().argsort()
-    )
-    return turn[group]
+    if split.shuffle:
+        keys, group = spill.coded(groups.read(rows))
+        return spill.take(seeded(split.seed).permutation(len(keys)), group)
+    _, first, group = np.unique(groups.read(rows), return_index=True, return_inverse=True)
+    return first.argsort().argsort()[group]
 
 
 def _later_and_other(rows: Ints, times: Floats, groups: Ints, split: Split) -> tuple[Ints, Ints]:

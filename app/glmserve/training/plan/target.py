@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import InvalidInput
 from glmserve.features.target_traits import usual_positive
@@ -83,8 +84,8 @@ def check_range(column: Column, rows: Ints, family: Family, spec: Spec) -> None:
 
 
 def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
-    values = column.values[rows]
-    distinct = np.unique(values)
+    values = spill.take(column.values, rows)
+    distinct = spill.distinct(values)
     count, name = len(distinct), quoted(column.name)
     may_be_shares = family.name == SHARES.name and not column.is_coded
     or_shares = f" {SHARES.domain.advice}" if may_be_shares else ""
@@ -107,8 +108,9 @@ def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
             f"family {family.name} needs a target with two values, but {name} has {count}: "
             f"{listed(labels)}. Use family multinomial.{or_shares}",
         )
-    codes = np.full(len(column.values), -1)
-    codes[rows] = np.searchsorted(distinct, values)
+    codes = np.full(len(column), -1, spill.integer_type(MAX_CLASSES))
+    for at in spill.blocks(len(rows)):
+        codes[rows[at]] = np.searchsorted(distinct, values[at])
     return Classes(labels, codes)
 
 
@@ -139,7 +141,7 @@ def _few_values(values: Floats, rows: Ints) -> Floats | None:
     """The distinct values, if they are few enough to be class codes."""
     if len(set(values[rows[:64]].tolist())) > MAX_CLASS_CODES:
         return None
-    distinct = np.unique(values[rows])
+    distinct = spill.distinct(spill.take(values, rows))
     return distinct if len(distinct) <= MAX_CLASS_CODES else None
 
 

@@ -1,0 +1,183 @@
+"""A job whose rows don't fit its memory gives the model that it would give in memory."""
+
+import errno
+import os
+import tracemalloc
+
+import numpy as np
+import psutil
+import pytest
+
+from glmserve import spill
+from glmserve.errors import InvalidInput, Unavailable
+from glmserve.prediction.scorer import Scorer
+from glmserve.training.plan import make_plan
+from glmserve.training.run import train
+from glmserve.training.size import refuse_if_too_large, within_memory
+from tests.training.fits import simulate, spec_of, table_of, warnings_of
+
+LITTLE = 200_000
+LASSO = {"penalty": {"kind": "lasso"}}
+AUTO = {"features": {"expand": "auto"}}
+WEIGHTED = {"weight_column": "weight", "offset_column": "shift"}
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(spill, "BLOCK_ROWS", 257)
+
+
+def awkward_table(family, rows=1_500, **more):
+    data, random = simulate(family, rows), np.random.default_rng(1)
+    data["weight"] = random.integers(0, 4, rows) * 1.0
+    data["shift"] = random.uniform(0.1, 0.6, rows)
+    data["shop"] = random.integers(0, 150, rows) * 1.0
+    data["id"] = random.permutation(rows) + 5_000.0
+    data["row"] = np.arange(rows) + 1.0
+    data["x2"][17] = 4e4
+    return table_of(data | more)
+
+
+def trained(table, spec, folder=None, memory=LITTLE):
+    if folder is None:
+        return make_plan(table, spec), train(table, spec, lambda progress: None, 1)[0]
+    with within_memory(table, spec, memory, folder):
+        assert spill.is_on()
+        return make_plan(table, spec), train(table, spec, lambda progress: None, 2)[0]
+
+
+def folds_by_row(plan):
+    return [folds.segment[np.argsort(plan.train)].tolist() for folds in plan.folds]
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("binomial", LASSO | WEIGHTED),
+        ("binomial", LASSO | {"class_weight": "balanced", "threshold": {"rule": "f1"}}),
+        ("binomial", LASSO | {"features": {"exclude": ["town", "member", "x1"]}}),
+        ("gaussian", LASSO | WEIGHTED | {"cv": {"repeats": 2, "metric": "mae"}}),
+        ("gaussian", {"penalty": {"kind": "none"}, "split": {"group_column": "shop"}}),
+        ("poisson", {"penalty": {"kind": "none"}, "exposure_column": "shift"}),
+        ("gamma", LASSO | {"exposure_column": "shift", "split": {"time_column": "x0"}}),
+        ("multinomial", LASSO | {"features": {"min_target_correlation": 0.03}}),
+        (
+            "gaussian",
+            LASSO
+            | {
+                "features": {
+                    "splines": ["x0"],
+                    "interactions": [["town", "member"], ["x1", "town"]],
+                }
+            },
+        ),
+        ("binomial", AUTO | WEIGHTED),
+        ("gaussian", AUTO | {"split": {"group_column": "shop", "refit": True}}),
+        ("multinomial", AUTO),
+    ],
+)
+def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tmp_path):
+    table = awkward_table(family)
+    split = {"test_size": 0.2} | options.get("split", {})
+    spec = spec_of(family=family, **options | {"split": split})
+    (plan, whole), (spilled_plan, spilled) = trained(table, spec), trained(table, spec, tmp_path)
+
+    assert spilled_plan.train.tolist() == sorted(plan.train)
+    assert spilled_plan.test.tolist() == sorted(plan.test)
+    assert folds_by_row(spilled_plan) == folds_by_row(plan)
+    assert spilled.facts.excluded == whole.facts.excluded
+    assert spilled.cv.lambdas == pytest.approx(whole.cv.lambdas)
+    assert spilled.cv.mean == pytest.approx(whole.cv.mean, rel=1e-6)
+    assert spilled.facts.lambda_ == pytest.approx(whole.facts.lambda_)
+    assert spilled.facts.convergence.converged
+    etas = [Scorer(model.predictor).linear(table, plan.test) for model in (whole, spilled)]
+    assert etas[1] == pytest.approx(etas[0], rel=1e-6, abs=1e-6)
+    assert spilled.predictor.threshold == pytest.approx(whole.predictor.threshold)
+    for side in ("train", "test"):
+        ours, theirs = (
+            getattr(m.facts.metrics, side).model_dump(exclude_none=True) for m in (spilled, whole)
+        )
+        assert ours == pytest.approx(theirs, rel=1e-5)
+    assert warnings_of(spilled) == warnings_of(whole)
+    assert spilled.fingerprint == whole.fingerprint
+    for kind, inference in whole.inference.kinds.items() if whole.inference else ():
+        errors = [term.standard_error for term in spilled.inference.kinds[kind].terms]
+        assert errors == pytest.approx([term.standard_error for term in inference.terms])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("options", [LASSO, AUTO])
+def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
+    monkeypatch.setattr(spill, "BLOCK_ROWS", 4_096)
+    monkeypatch.setattr("glmserve.training.additive.search._FOLD_ROWS", 2_000)
+    monkeypatch.setattr("glmserve.training.additive.search._FINAL_ROWS", 2_000)
+    monkeypatch.setattr("glmserve.features.additive.bases._MOST_DISTINCT", 5_000)
+    monkeypatch.setattr("glmserve.features.additive.bases._MOMENT_ROWS", 5_000)
+    spec = spec_of(**options, **WEIGHTED, split={"test_size": 0.2})
+    trained(awkward_table("binomial"), spec)  # Loads the kernels.
+    table = awkward_table("binomial", rows := 400_000, weight=np.arange(rows) % 3 + 1.0)
+    tracemalloc.start()
+    try:
+        _, model = trained(table, spec, tmp_path, 10**7)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 60 * rows
+    assert "scored_on_sample" in warnings_of(model)
+    assert model.facts.rows.test == 80_000 > model.evidence.report.rows
+    assert model.facts.metrics.test.roc_auc == pytest.approx(
+        model.facts.metrics.train.roc_auc, 0.03
+    )
+
+
+def test_copies_of_training_rows_are_still_found(small_blocks, tmp_path):
+    table = table_of({name: np.tile(own, 3) for name, own in simulate(rows=500).items()})
+    spec = spec_of(**LASSO, split={"test_size": 0.2})
+    whole, spilled = (trained(table, spec, folder)[1] for folder in (None, tmp_path))
+    assert "repeated_rows" in warnings_of(spilled)
+    assert spilled.facts.warnings == whole.facts.warnings
+
+
+def test_a_table_that_fits_needs_no_file(tmp_path):
+    table, spec = awkward_table("gaussian"), spec_of(**LASSO)
+    with within_memory(table, spec, 10**8, tmp_path / "absent"):
+        train(table, spec, lambda progress: None, 1)
+        assert not spill.is_on()
+
+
+def test_one_array_that_is_too_large_starts_the_spilling(tmp_path):
+    with spill.within(10**6, tmp_path, is_expected=False):
+        assert spill.empty(1_000).flags.owndata
+        assert not spill.empty(10**5).flags.owndata
+        assert spill.is_on()
+    assert not spill.is_on()
+
+
+def test_a_file_has_no_name_and_goes_with_its_array(tmp_path):
+    before = psutil.Process().num_fds()
+    with spill.within(LITTLE, tmp_path, is_expected=True):
+        view = spill.full(10**5, 7)[10:]
+        assert not list(tmp_path.iterdir())
+    assert (view == 7).all()
+    del view
+    assert psutil.Process().num_fds() <= before
+
+
+def test_a_full_disk_fails_clearly(monkeypatch, tmp_path):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "posix_fallocate", no_space, raising=False)
+    with pytest.raises(Unavailable, match="disk is too full") as caught:
+        trained(awkward_table("gaussian"), spec_of(**LASSO), tmp_path)
+    assert caught.value.code == "disk_full"
+
+
+def test_only_cox_is_refused_for_the_width_of_its_rows():
+    data = simulate(rows=50_000, numbers=40, messy=False)
+    table = table_of(data | {"y": np.abs(data["y"]), "event": np.arange(50_000) % 2 * 1.0})
+    for options in (LASSO, AUTO):
+        refuse_if_too_large(make_plan(table, spec_of(**options)), 10**7)
+        cox = make_plan(table, spec_of(**options, family="cox", event_column="event"))
+        with pytest.raises(InvalidInput, match="MiB"):
+            refuse_if_too_large(cox, 10**7)
