@@ -35,7 +35,7 @@ BLOCK_ROWS = 2**16
 # Shares of the job's memory. One array this large makes a job spill, whatever was expected.
 _TOO_LARGE = 1 / 4
 # The pages of files that may be resident, and the work on a sample.
-_RESIDENT, _FOR_A_SAMPLE = 1 / 10, 1 / 3
+_RESIDENT, _FOR_A_SAMPLE = 0.1, 0.45
 # A smaller array is not worth a file: for a while, and for the whole job.
 _SMALL, _SMALL_TO_KEEP = 1 / 512, 1 / 8192
 _LOOK_SECONDS = 0.005
@@ -50,11 +50,14 @@ class _Job:
         self._lock, self.is_done = threading.Lock(), threading.Event()
 
     def start_spilling(self) -> None:
-        self.spills = True
+        import psutil
+
+        self._process = psutil.Process()
+        self._least_mapped, self.spills = self._mapped(), True
         with suppress(ValueError, OSError):  # Each map holds a file open.
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        threading.Thread(target=self._keep_few_pages, name="spill", daemon=True).start()
+        threading.Thread(target=self._watch, name="spill", daemon=True).start()
 
     def new_file(self, size: int) -> mmap.mmap:
         """It has no name, so it goes with its last array or with the process."""
@@ -77,27 +80,23 @@ class _Job:
             self._files.add(mapped)
         return mapped
 
-    def _keep_few_pages(self) -> None:
-        """Pages that a pass has read go back to the system's cache. No data is lost by that."""
-        import psutil
+    def _mapped(self) -> int:
+        return int(getattr(self._process.memory_info(), "shared", 0))
 
-        process = psutil.Process()
-
-        def mapped() -> int:
-            return int(getattr(process.memory_info(), "shared", 0))
-
-        least = mapped()
+    def _watch(self) -> None:
         while not self.is_done.wait(_LOOK_SECONDS):
-            if mapped() > least + _RESIDENT * self.memory:
-                self._drop_pages()
-                least = min(least, mapped())
+            self.trim()
 
-    def _drop_pages(self) -> None:
+    def trim(self) -> None:
+        """Pages that have been read go back to the system's cache. No data is lost by that."""
+        if self._mapped() <= self._least_mapped + _RESIDENT * self.memory:
+            return
         with self._lock:
             files = list(self._files)
         for file in files:
             file.madvise(mmap.MADV_DONTNEED)
         self._release()
+        self._least_mapped = min(self._least_mapped, self._mapped())
 
 
 _job = ContextVar[_Job | None]("spill", default=None)
@@ -121,6 +120,12 @@ def within(
 
 def is_on() -> bool:
     return (job := _job.get()) is not None and job.spills
+
+
+def trim() -> None:
+    """Before reading all over a file, which maps its pages faster than the watch drops them."""
+    if (job := _job.get()) is not None and job.spills:
+        job.trim()
 
 
 def _on_disk(shape: Shape, dtype: DTypeLike, small: float) -> NDArray[Any] | None:
@@ -190,7 +195,14 @@ def summed(count: int, of_block: Callable[[slice], Sum]) -> Sum:
 
 def take(values: Array, index: Ints) -> Array:
     """Along the last axis. `index` should be a few ascending runs, which a disk reads quickly."""
-    return by_blocks(len(index), lambda at: values.take(index[at], axis=-1))  # type: ignore[return-value]
+    if not is_on():
+        return values.take(index, axis=-1)  # type: ignore[return-value]
+    out: Any = empty((*values.shape[:-1], len(index)), values.dtype)
+    for line, taken in zip(np.atleast_2d(values), np.atleast_2d(out), strict=True):
+        trim()
+        for at in blocks(len(index)):
+            taken[at] = line.take(index[at])
+    return out  # type: ignore[no-any-return]
 
 
 def narrow(integers: Ints, most: int) -> Ints:

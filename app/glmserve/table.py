@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glmserve import spill
 from glmserve.arrays import Bools, Ints
 from glmserve.json_types import ColumnType, ValueFormat
 from glmserve.stored_values import StoredValues
@@ -47,7 +48,10 @@ class Column:
     @property
     def values(self) -> NDArray[Any]:
         """All of them. Those of a file then take memory until `release`."""
-        return self.source if isinstance(self.source, np.ndarray) else self.source.whole()
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        spill.trim()
+        return self.source.whole()
 
     def release(self) -> None:
         """Gives back the memory that `values` has taken. They can still be read."""

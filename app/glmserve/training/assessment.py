@@ -23,7 +23,7 @@ from glmserve.training.fit import Fit
 from glmserve.training.noise.residuals import learn_by_total, learn_residuals
 from glmserve.training.plan import Plan
 
-_BYTES_A_ROW, _BYTES_AN_OUTPUT = 140, 50
+_BYTES_A_ROW, _BYTES_AN_OUTPUT = 210, 50
 _WITHOUT_TEST_ROWS = {
     "out_of_fold": "the training rows, each predicted by the fold that left it out. Lambda was "
     "chosen on the same folds, so the figures can be a little optimistic",
