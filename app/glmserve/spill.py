@@ -43,9 +43,9 @@ _FEWEST_IN_A_SAMPLE = 10_000
 
 
 class _Job:
-    def __init__(self, memory: int, folder: Path, release: Callable[[], None]) -> None:
+    def __init__(self, memory: int, folder: Path) -> None:
         self.memory, self.spills = memory, False
-        self._folder, self._release = folder, release
+        self._folder = folder
         self._files = weakref.WeakSet[mmap.mmap]()
         self._lock, self.is_done = threading.Lock(), threading.Event()
 
@@ -95,7 +95,6 @@ class _Job:
             files = list(self._files)
         for file in files:
             file.madvise(mmap.MADV_DONTNEED)
-        self._release()
         self._least_mapped = min(self._least_mapped, self._mapped())
 
 
@@ -103,11 +102,9 @@ _job = ContextVar[_Job | None]("spill", default=None)
 
 
 @contextmanager
-def within(
-    memory: int, folder: Path, is_expected: bool, release: Callable[[], None] = lambda: None
-) -> Iterator[None]:
-    """For work that may have so many bytes. `release` drops the pages of other mapped files."""
-    job = _Job(memory, folder, release)
+def within(memory: int, folder: Path, is_expected: bool) -> Iterator[None]:
+    """For work that may have so many bytes. If it `is_expected` to need more, it spills at once."""
+    job = _Job(memory, folder)
     token = _job.set(job)
     try:
         if is_expected:
@@ -120,12 +117,6 @@ def within(
 
 def is_on() -> bool:
     return (job := _job.get()) is not None and job.spills
-
-
-def trim() -> None:
-    """Before reading all over a file, which maps its pages faster than the watch drops them."""
-    if (job := _job.get()) is not None and job.spills:
-        job.trim()
 
 
 def _on_disk(shape: Shape, dtype: DTypeLike, small: float) -> NDArray[Any] | None:
@@ -195,11 +186,11 @@ def summed(count: int, of_block: Callable[[slice], Sum]) -> Sum:
 
 def take(values: Array, index: Ints) -> Array:
     """Along the last axis. `index` should be a few ascending runs, which a disk reads quickly."""
-    if not is_on():
+    if (job := _job.get()) is None or not job.spills:
         return values.take(index, axis=-1)  # type: ignore[return-value]
     out: Any = empty((*values.shape[:-1], len(index)), values.dtype)
     for line, taken in zip(np.atleast_2d(values), np.atleast_2d(out), strict=True):
-        trim()
+        job.trim()  # Rows from all over a file map its pages faster than the watch drops them.
         for at in blocks(len(index)):
             taken[at] = line.take(index[at])
     return out  # type: ignore[no-any-return]

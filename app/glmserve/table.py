@@ -50,8 +50,7 @@ class Column:
         """All of them. Those of a file then take memory until `release`."""
         if isinstance(self.source, np.ndarray):
             return self.source
-        spill.trim()
-        return self.source.whole()
+        return spill.by_blocks(len(self), self.read) if spill.is_on() else self.source.whole()
 
     def release(self) -> None:
         """Gives back the memory that `values` has taken. They can still be read."""
@@ -61,6 +60,18 @@ class Column:
     def read(self, rows: Ints | slice) -> NDArray[Any]:
         """The values of these rows. Of a file, nothing else stays in memory."""
         return self.source[rows]
+
+    def gather(self, rows: Ints | slice) -> NDArray[Any]:
+        """For a job, which comes back to a column: from `values`, unless it spills."""
+        if not spill.is_on():
+            return self.values[rows]
+        if isinstance(rows, slice):
+            return self.read(rows)
+        first, *others = spill.blocks(len(rows))
+        if others and 4 * np.count_nonzero(np.diff(rows[first]) < 0) > first.stop:
+            # Each block of shuffled rows would read the whole file.
+            return spill.kept(self.read(slice(None))[rows])
+        return spill.each(self.read, rows)
 
     def blocks(self) -> Iterator[NDArray[Any]]:
         """Its values, BLOCK_ROWS at a time."""

@@ -6,11 +6,13 @@ import tracemalloc
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pytest
 
 from glmserve import spill
 from glmserve.errors import InvalidInput, Unavailable
 from glmserve.prediction.scorer import Scorer
+from glmserve.store.table_format import open_table, write_table
 from glmserve.training.plan import make_plan
 from glmserve.training.run import train
 from glmserve.training.size import refuse_if_too_large, within_memory
@@ -36,6 +38,14 @@ def awkward_table(family, rows=1_500, **more):
     data["row"] = np.arange(rows) + 1.0
     data["x2"][17] = 4e4
     return table_of(data | more)
+
+
+def stored(table, folder):
+    with pa.OSFile(str(path := folder / "table"), "wb") as file:
+        write_table(table, file)
+    mapped = open_table(path)
+    path.unlink()
+    return mapped
 
 
 def trained(table, spec, folder=None, memory=LITTLE):
@@ -77,7 +87,7 @@ def folds_by_row(plan):
     ],
 )
 def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tmp_path):
-    table = awkward_table(family)
+    table = stored(awkward_table(family), tmp_path)
     split = {"test_size": 0.2} | options.get("split", {})
     spec = spec_of(family=family, **options | {"split": split})
     (plan, whole), (spilled_plan, spilled) = trained(table, spec), trained(table, spec, tmp_path)
@@ -116,6 +126,7 @@ def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
     spec = spec_of(**options, **WEIGHTED, split={"test_size": 0.2})
     trained(awkward_table("binomial"), spec)  # Loads the kernels.
     table = awkward_table("binomial", rows := 400_000, weight=np.arange(rows) % 3 + 1.0)
+    table = stored(table, tmp_path)
     tracemalloc.start()
     try:
         _, model = trained(table, spec, tmp_path, 10**7)

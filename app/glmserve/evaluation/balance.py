@@ -31,7 +31,7 @@ def balance_of(sample: Sample, table: Table, rows: Ints, ranked: Sequence[str]) 
     rows, y, means = rows[order], sample.y[order], sample.response()[0][order]
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[order]
     name = predictor.exposure_column
-    own = table[name].values[rows] if name else np.ones(len(rows))
+    own = table[name].gather(rows) if name else np.ones(len(rows))
     amounts = np.array([own, y, means]) * weights
     # Rows with one rate must tie, though dividing by their exposures leaves them a digit apart.
     ranks = exposure_ranks((means / own).astype(np.float32) if name else means, amounts[0])
@@ -80,7 +80,7 @@ def _bands(codes: Ints, labels: list[str], amounts: Floats) -> list[Band]:
 
 def _cut(column: Column, rows: Ints, exposure: Floats) -> tuple[Ints, list[str]]:
     """Each row's band, and the bands' labels."""
-    values = column.values[rows]
+    values = column.gather(rows)
     column.release()
     if column.is_coded:
         shares = np.bincount(values - GAP_CODE, exposure, len(column.levels) + 1)[1:]

@@ -40,8 +40,11 @@ class BaseDesign:
 def _fill(training: TrainingRows, term: DenseBlock, blocks: list[slice], out: Floats) -> None:
     if not term.factors:
         column = training.table.columns[term.name]
-        for at in blocks:
-            column.values.take(training.index[at], out=out[at], mode="clip")
+        if len(blocks) == 1:
+            column.values.take(training.index, out=out, mode="clip")
+        else:
+            for at in blocks:
+                out[at] = column.read(training.index[at])
         column.release()
         return
     out[:] = 1

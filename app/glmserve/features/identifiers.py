@@ -89,7 +89,7 @@ def mid_ranks(values: Floats) -> Floats:
 def _dependence(column: Column, rows: Ints, target: Column) -> tuple[float, float]:
     """The p-value of the target's course along the column, by Neyman's smooth tests of 1, 2, 4, …
     cosines; and the share of a quantity's variance that the slower cosines explain."""
-    y = target.values[rows[np.argsort(column.values[rows])]]
+    y = target.gather(rows)[np.argsort(column.gather(rows))]
     if len(y) < 8:
         return 0.0, 0.0
     energy = np.cumsum(np.square(fft.dct(mid_ranks(y), norm="ortho")[1:]))

@@ -36,7 +36,7 @@ class Coding:
     def of(
         cls, column: Column, rows: Ints, weights: Floats | None, part: DatePart | None = None
     ) -> "Coding":
-        values = spill.take(column.values, rows)
+        values = column.gather(rows)
         keys: list[str] | list[float]
         if column.is_coded:
             size = len(column.levels) + 1
@@ -114,5 +114,5 @@ class TrainingRows:
         return Coding.of(self.table[name], self.index, self.weights, part)
 
     def numbers(self, name: str) -> Floats:
-        values: Floats = spill.take(self.table[name].values, self.index)
+        values: Floats = self.table[name].gather(self.index)
         return values

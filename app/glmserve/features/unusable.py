@@ -24,8 +24,8 @@ def reason_unusable(
 ) -> str | None:
     """Why the column is left out, judged on these rows of the file. None if it is usable."""
     if rows is None:
-        rows = np.arange(len(column.values))
-    values = spill.take(column.values, rows)
+        rows = np.arange(len(column))
+    values = column.gather(rows)
     present = values != GAP_CODE if column.is_coded else ~np.isnan(values)
     if not present.any():
         return "empty: it has no values"
@@ -47,7 +47,7 @@ def find_unusable(
     `reads_words` says that the model can learn from short text.
     """
     probe = rows[:: max(1, len(rows) // PROBE_ROWS)][:PROBE_ROWS]
-    seen = np.array([column.values[probe] for column in columns], float).reshape(-1, len(probe))
+    seen = np.array([column.gather(probe) for column in columns], float).reshape(-1, len(probe))
     varies = np.fmax.reduce(seen, axis=1) > np.fmin.reduce(seen, axis=1)
     fractional = (seen > np.floor(seen)).any(axis=1)
     lead = seen - probe
@@ -91,7 +91,7 @@ def _counts_from(column: Column, rows: Ints) -> float | None:
 def _often_tie(columns: Sequence[Column], rows: Ints) -> list[bool]:
     """Whether each repeats its values too often, even in a few rows, to be an identifier."""
     probe = rows[:: len(rows) // TIE_PROBE_ROWS + 1]
-    seen = np.array([column.values[probe] for column in columns], float).reshape(-1, len(probe))
+    seen = np.array([column.gather(probe) for column in columns], float).reshape(-1, len(probe))
     seen.sort(axis=1)
     found: list[bool] = (20 * (seen[:, 1:] == seen[:, :-1]).sum(axis=1) > len(probe) + 40).tolist()
     return found
@@ -121,7 +121,7 @@ def _is_row_labels(column: Column, rows: Ints) -> bool:
     """What R and pandas write under a blank name, even after rows were filtered or sorted."""
     if column.type != "number" or not _UNNAMED.fullmatch(column.name):
         return False
-    values = column.values[rows]
+    values = column.gather(rows)
     are_distinct_and_whole = (values == np.floor(values)).all() and len(np.unique(values)) == len(
         rows
     )

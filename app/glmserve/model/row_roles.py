@@ -13,7 +13,7 @@ def row_weights(roles: dict[str, Column], rows: Ints) -> Floats | None:
     if column is None:
         return None
     need = "weight_column needs values of 0 or more"
-    refuse_values(column, rows, column.values[rows] < 0, need, "Correct or remove such rows.")
+    refuse_values(column, rows, column.gather(rows) < 0, need, "Correct or remove such rows.")
     return column.values
 
 
@@ -23,9 +23,9 @@ def row_offsets(roles: dict[str, Column], rows: Ints) -> Floats | None:
     if exposure is None:
         return offset
     need = "exposure_column needs values above 0"
-    refuse_values(exposure, rows, exposure.values[rows] <= 0, need, "Correct or remove such rows.")
-    log_exposure = np.zeros(len(exposure.values))
-    log_exposure[rows] = np.log(exposure.values[rows])
+    refuse_values(exposure, rows, exposure.gather(rows) <= 0, need, "Correct or remove such rows.")
+    log_exposure = np.zeros(len(exposure))
+    log_exposure[rows] = np.log(exposure.gather(rows))
     return log_exposure if offset is None else offset + log_exposure
 
 
@@ -37,7 +37,7 @@ def exposure_weights(family: Family, exposure: Column | None, rows: Ints) -> Flo
     """
     if exposure is None or family.variance_power == 1:
         return None
-    weights = np.ones(len(exposure.values))
-    weights[rows] = exposure.values[rows] ** (family.variance_power - 1)
+    weights = np.ones(len(exposure))
+    weights[rows] = exposure.gather(rows) ** (family.variance_power - 1)
     weights[rows] /= weights[rows].mean()
     return weights

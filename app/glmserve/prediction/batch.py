@@ -75,7 +75,7 @@ class BatchLayout:
             positions = range(first_position + start, first_position + stop)
             batch = Batch(values, positions if isinstance(chosen, slice) else chosen)
             for line, column, recoding in sources:
-                cells = column.values[chosen]
+                cells = column.gather(chosen)
                 if self.inputs[line].type == "text":
                     values[line] = np.where(cells == GAP_CODE, np.nan, 0.0)
                     batch.texts[line] = _words_by_row(column, cells.tolist())

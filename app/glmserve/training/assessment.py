@@ -122,7 +122,7 @@ def _scored(plan: Plan, count: int) -> Ints | slice:
 
 def _sample(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Sample:
     column = plan.spec.weight_column
-    weights = None if column is None else spill.take(plan.table[column].values, rows)
+    weights = None if column is None else plan.table[column].gather(rows)
     return Sample(
         predictor, spill.take(plan.y, rows), eta, weights, _at(plan.exposure_weights, rows)
     )

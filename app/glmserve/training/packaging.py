@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from glmserve import spill
 from glmserve.features.rows import Coding
 from glmserve.json_types import ValueFormat
 from glmserve.model.inputs import Input
@@ -33,9 +32,7 @@ def inputs_of(plan: Plan, columns: Collection[str], texts: Collection[str]) -> l
                 Input(name=name, type="category", format=written, levels=list(map(str, levels)))
             )
             continue
-        values = (
-            column.values if len(rows) == len(column.values) else spill.take(column.values, rows)
-        )
+        values = column.values if len(rows) == len(column) else column.gather(rows)
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         column.release()
         inputs.append(

@@ -29,14 +29,9 @@ def within_memory(
     outputs = outputs if outputs > 2 else 10 if spec.family == "multinomial" else 1
     by_row = sum(_A_DATE if column.type == "date" else _A_CELL for column in table)
     needed = table.n_rows * (by_row + _A_ROW + _AN_OUTPUT * outputs)
-
-    def release() -> None:
-        for column in table:
-            column.release()
-
     # Cox's risk sets hold every row.
     is_expected = needed > _SHARE_FOR_ROWS * limit_bytes and spec.family != "cox"
-    return spill.within(limit_bytes, folder, is_expected, release)
+    return spill.within(limit_bytes, folder, is_expected)
 
 
 def _row_bytes(plan: Plan, in_memory: float) -> float:

@@ -42,9 +42,7 @@ def _row_shares(plan: Plan, fit: Fit) -> list[RowShares]:
 
 def _of_axis(plan: Plan, axis: Axis, rows: Ints) -> RowShares:
     column, name = plan.table[axis.column], plan.spec.weight_column
-    weights = (
-        spill.full(len(rows), 1) if name is None else spill.take(plan.table[name].values, rows)
-    )
+    weights = spill.full(len(rows), 1) if name is None else plan.table[name].gather(rows)
     coding = Coding.of(column, rows, None, axis.part)
     column.release()
     shares = (
@@ -79,9 +77,9 @@ def _test_values_digest(plan: Plan) -> str | None:
     if not len(rows := np.sort(plan.test)):
         return None
     digest = hashlib.sha256(rows.astype("<i8").tobytes())
-    digest.update(plan.table[plan.target].values[rows].tobytes())
+    digest.update(plan.table[plan.target].gather(rows).tobytes())
     columns, some = list(plan.table), rows[:: -(-len(rows) // _DIGEST_ROWS)]
     for column in columns[:: -(-len(columns) // _DIGEST_COLUMNS)]:
-        digest.update(column.values[some].tobytes())
+        digest.update(column.gather(some).tobytes())
         column.release()
     return digest.hexdigest()[:16]

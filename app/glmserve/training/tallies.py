@@ -15,7 +15,7 @@ def weights_are_counts(plan: Plan, rows: Ints) -> bool:
     name = plan.spec.weight_column
     if name is None:
         return True
-    weights = plan.table[name].values[rows]
+    weights = plan.table[name].gather(rows)
     if (weights != np.floor(weights)).any():
         return False
     # A tally is still one when the model uses only some of its columns.
@@ -30,12 +30,12 @@ def tally_cells(plan: Plan, rows: Ints, columns: list[str]) -> Ints | None:
     weight: for each row, the first row of its cell."""
     if plan.spec.weight_column is None or plan.family.has_totals or len(rows) > _MOST_ROWS:
         return None
-    counts = plan.table[plan.spec.weight_column].values[rows]
+    counts = plan.table[plan.spec.weight_column].gather(rows)
     if (counts != np.floor(counts)).any():
         return None
     cells = np.zeros(len(rows), np.int64)
     for name in columns:
-        codes = np.unique(plan.table[name].values[rows], return_inverse=True)[1]
+        codes = np.unique(plan.table[name].gather(rows), return_inverse=True)[1]
         _, first, cells = np.unique(cells * len(rows) + codes, True, True)
         if len(first) == len(rows):
             return None

@@ -31,7 +31,7 @@ def is_short_text(column: Column, rows: Ints) -> bool:
     if not column.is_coded or len(column.levels) <= _FEW_LEVELS:
         return False
     counts = spill.summed(
-        len(rows), lambda at: np.bincount(column.values[rows[at]] + 1, None, len(column.levels) + 1)
+        len(rows), lambda at: np.bincount(column.gather(rows[at]) + 1, None, len(column.levels) + 1)
     )[1:]
     used = np.flatnonzero(counts)
     if len(used) <= _FEW_LEVELS or np.count_nonzero(counts == 1) < counts.sum() / 10:

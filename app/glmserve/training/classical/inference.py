@@ -91,7 +91,7 @@ class _Tests:
         self.estimates, terms = self._in_own_units(base), self._in_own_units(root)
         self.unit_variances: Floats = np.square(terms).sum(axis=0)
         self.sandwich = self.sandwich_of(terms)
-        given = plan.table[spec.weight_column].values[self.rows] if spec.weight_column else None
+        given = plan.table[spec.weight_column].gather(self.rows) if spec.weight_column else None
         # A row of shares is one unit, however many trials it has.
         given = None if plan.family.has_totals else given
         self.whole = given if given is not None and (given == np.floor(given)).all() else None
@@ -136,7 +136,7 @@ class _Tests:
     def _clusters(self) -> Ints:
         name = self.plan.spec.split.group_column
         assert name is not None
-        return np.unique(self.plan.table[name].values[self.rows], return_inverse=True)[1]
+        return np.unique(self.plan.table[name].gather(self.rows), return_inverse=True)[1]
 
     @cached_property
     def _robust(self) -> Variances:

@@ -52,7 +52,7 @@ class Dependence:
     def _sorted(self) -> tuple[Floats, Floats, float]:
         """Each column's values in order; how unlike the targets of neighbours in that order are,
         where 1 is what any two rows give on average; and the standard deviation of that."""
-        values = np.array([column.values[self.rows] for column in self.columns], float)
+        values = np.array([column.gather(self.rows) for column in self.columns], float)
         values[(values == GAP_CODE) & np.array([[c.is_coded] for c in self.columns])] = np.nan
         order = values.argsort(axis=1)
         values.sort(axis=1)
@@ -68,7 +68,7 @@ class Dependence:
         """(columns, 2, steps): between the file's first rows, and between rows from all over it."""
         count, probe = self.plan.table.n_rows, np.arange(_PROBE_ROWS)
         probe = np.concatenate([np.minimum(probe, count - 1), probe * count // _PROBE_ROWS])
-        seen = np.array([column.values[probe] for column in self.columns], float)
+        seen = np.array([column.gather(probe) for column in self.columns], float)
         return np.diff(seen.reshape(len(seen), 2, -1))
 
     def _matters(self, likeness: float, pairs: int, learned: float = 1) -> bool:
@@ -111,7 +111,7 @@ class Dependence:
     def _has_traits(self, column: Column) -> bool:
         """Whether the file is written entity by entity, with features that are fixed for each and
         that the model leans on. Other columns can hide such an entity's effect on the target."""
-        head = column.values[:_HEAD_ROWS]
+        head = column.gather(slice(_HEAD_ROWS))
         stays = head[1:] == head[:-1]
         if (
             column.type == "date"
@@ -122,7 +122,7 @@ class Dependence:
         strongest = sorted(self.fit.spreads, key=lambda name: -self.fit.spreads[name])[
             :_MOST_NUMBERS
         ]
-        changes = (np.diff(self.plan.table[name].values[:_HEAD_ROWS]) for name in strongest)
+        changes = (np.diff(self.plan.table[name].gather(slice(_HEAD_ROWS))) for name in strongest)
         traits = [
             n for n, d in zip(strongest, changes, strict=True) if not (abs(d[stays]) > 0).any()
         ]
@@ -139,7 +139,7 @@ class Dependence:
 
     def _names_entities(self, column: Column) -> bool:
         rows = self.plan.train[~column.gaps()[self.plan.train]]
-        keys, group = spill.coded(spill.take(column.values, rows))
+        keys, group = spill.coded(column.gather(rows))
         sizes = spill.counts(group, len(keys))
         # The count of equally large groups in which two rows would meet as often.
         count = len(rows) ** 2 / np.square(sizes, dtype=float).sum()
@@ -213,7 +213,7 @@ def _candidates(plan: Plan, probe: Ints) -> list[Column]:
             column.type == "date" or len(column.levels) >= _FEWEST_ENTITIES
         ):
             found.append(column)
-    seen = np.array([column.values[probe] for column in numbers]).reshape(-1, len(probe))
+    seen = np.array([column.gather(probe) for column in numbers]).reshape(-1, len(probe))
     is_fractional = (seen > np.floor(seen)).any(axis=1).tolist()
     return found + [c for c, skip in zip(numbers, is_fractional, strict=True) if not skip]
 

@@ -82,7 +82,7 @@ def _formula(plan: Plan, importance: list[Importance]) -> list[str]:
     rows = rows[:: len(rows) // _FORMULA_ROWS + 1]
     names = [one.name for one in importance if plan.table[one.name].type == "number"]
     names = names[: min(_FORMULA_COLUMNS, len(rows) // 10)]
-    values = np.array([plan.y[rows], *(plan.table[name].values[rows] for name in names)])
+    values = np.array([plan.y[rows], *(plan.table[name].gather(rows) for name in names)])
     for scale in (values, np.log(values)):
         is_whole = np.isfinite(scale).mean(axis=1) > 0.9
         known = scale[is_whole][:, np.isfinite(scale[is_whole]).all(axis=0)]
@@ -118,7 +118,7 @@ def _giveaways(plan: Plan, importance: list[Importance]) -> list[str]:
 
 def _sets_apart(column: Column, rows: Ints, y: Ints) -> Bools:
     """By class: whether some levels, or the values beyond one cut, find it almost without error."""
-    value = np.unique(column.values[rows], return_inverse=True)[1]
+    value = np.unique(column.gather(rows), return_inverse=True)[1]
     sizes = np.bincount(y)
     own = np.bincount(value * len(sizes) + y, minlength=(value.max() + 1) * len(sizes))
     own = own.reshape(-1, len(sizes))
@@ -184,7 +184,7 @@ class _Hashed(NamedTuple):
         def of_block(rows: Ints, hashes: Hashes) -> Hashes:
             for column in columns:
                 # Adding 0.0 makes a float of a code, and 0 of -0.
-                hashes = (hashes ^ (column.values[rows] + 0.0).view(np.uint64)) * _MIXER
+                hashes = (hashes ^ (column.gather(rows) + 0.0).view(np.uint64)) * _MIXER
                 hashes ^= hashes >> np.uint64(32)
             return hashes
 

@@ -121,7 +121,7 @@ def _sample(plan: Plan, column: Column, by_group: bool) -> Ints:
     if len(rows) <= _MOST_ROWS:
         return rows
     if by_group:
-        group = spill.coded(spill.take(column.values, rows))[1]
+        group = spill.coded(column.gather(rows))[1]
         # Of a few very large groups, a part of each is better than the whole of one.
         wanted = max(100, np.ceil((group.max() + 1) * 1.1 * _MOST_ROWS / len(rows)))
         rows = rows[random.permutation(group.max() + 1)[group] < wanted]

@@ -93,7 +93,7 @@ def binned(
     def each() -> Iterator[NumberBins | LevelBins | None]:
         yield NumberBins.of(None, eta)
         for column in (*_likeliest(numbers, rows, hint), *dates[:_MOST_NUMBERS]):
-            yield NumberBins.of(column.name, column.values[rows])
+            yield NumberBins.of(column.name, column.gather(rows))
             if column.type == "date":
                 for part in ("month", "weekday", "hour"):
                     yield LevelBins(Coding.of(column, rows, None, part))
@@ -112,7 +112,7 @@ def _likeliest(columns: list[Column], rows: Ints, hint: Floats) -> list[Column]:
     rows, hint = rows[::step], hint[::step] - hint[::step].mean()
     x = np.empty((len(columns), len(rows)), np.float64)
     for line, column in zip(x, columns, strict=True):
-        line[:] = column.values[rows]
+        line[:] = column.gather(rows)
         column.release()
     gaps = np.isnan(x)
     x[gaps] = 0

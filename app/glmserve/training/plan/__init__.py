@@ -259,7 +259,7 @@ def _to_screen(table: Table, spec: Spec, reasons: dict[str, str]) -> list[Column
 
 
 def _check_target_varies(target: Column, train: Ints) -> None:
-    values = target.values[train]
+    values = target.gather(train)
     if (values == values[0]).all():
         fix = "Change split so that the training rows include other values."
         raise one_value(target, train, "training row", fix)

@@ -53,7 +53,7 @@ def make_folds(
     cv, split = spec.cv, spec.split
     groups = None
     if split.group_column is not None:
-        groups = spill.coded(table[split.group_column].read(train))[1]
+        groups = spill.coded(table[split.group_column].gather(train))[1]
     supply = counted(len(train), "training row")
 
     if cv.fold_column is not None:
@@ -62,7 +62,7 @@ def make_folds(
     elif len(train) < cv.folds:
         repeats = []
     elif split.time_column is not None:
-        repeats = [_forward_in_time(table[split.time_column].read(train), cv.folds, essential)]
+        repeats = [_forward_in_time(table[split.time_column].gather(train), cv.folds, essential)]
         supply = f"the training rows' times in {quoted(split.time_column)}"
         if groups is not None:
             repeats = [_with_other_groups(repeats[0].segment, groups, essential, cv.seed)]
@@ -107,7 +107,7 @@ def _given_folds(table: Table, train: Ints, spec: Spec, name: str, tested: Ints 
     column = table[name]
     need = "cv.fold_column needs a value in every training row"
     refuse_values(column, train, column.gaps()[train], need, "Fill the gaps.")
-    values, fold = spill.coded(column.read(train))
+    values, fold = spill.coded(column.gather(train))
     if not 2 <= len(values) <= MAX_FOLDS:
         raise InvalidInput(
             "invalid_values",

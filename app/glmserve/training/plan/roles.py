@@ -50,9 +50,9 @@ def rows_in_use(
     With `complete` None, a gap in a role's column is refused: it can't be filled.
     """
     rows = spill.places(has_target(target))
-    dropped = {f"no value for {quoted(target.name)}": len(target.values) - len(rows)}
+    dropped = {f"no value for {quoted(target.name)}": len(target) - len(rows)}
     if weight := roles.get("weight_column"):
-        weighted = rows[weight.values[rows] != 0]
+        weighted = rows[weight.gather(rows) != 0]
         dropped["a weight of 0"] = len(rows) - len(weighted)
         rows = weighted
 
@@ -67,7 +67,7 @@ def rows_in_use(
             need = f"{field} needs a value in every row"
             refuse_values(column, rows, column.gaps()[rows], need, _DROP_FIX)
     else:
-        has_gap = np.zeros(len(target.values), bool)
+        has_gap = np.zeros(len(target), bool)
         for column in (*complete, *required.values()):
             has_gap |= column.gaps()
         whole = rows[~has_gap[rows]]

@@ -36,14 +36,14 @@ def outcome_counts(
     columns: list[Column], target: Column, totals: Floats, rows: Ints
 ) -> dict[str, str]:
     """The columns that the shares were worked out from, which would give them away."""
-    shares = target.values[rows]
+    shares = target.gather(rows)
     exact = (d for d in range(2, _MOST_DECIMALS) if np.abs(shares.round(d) - shares).max() < 1e-15)
     rounding = 0.501 * 10.0 ** -next(exact, _MOST_DECIMALS)
 
     def gives_shares(column: Column, of_failures: bool, some: Ints) -> bool:
-        own = column.values[some] / totals[some]
+        own = column.gather(some) / totals[some]
         column.release()
-        return np.allclose(1 - own if of_failures else own, target.values[some], 1e-6, rounding)
+        return np.allclose(1 - own if of_failures else own, target.gather(some), 1e-6, rounding)
 
     return {
         column.name: f"it counts the {outcome} behind {quoted(target.name)}"

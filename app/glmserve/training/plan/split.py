@@ -41,7 +41,7 @@ def split_rows(table: Table, rows: Ints, classes: Ints | None, split: Split) -> 
             "on, and at least 2 are needed. Lower it, or add rows.",
         )
     if split.time_column is not None:
-        times = table[split.time_column].values[rows]
+        times = table[split.time_column].gather(rows)
         order = np.argsort(times, kind="stable")
         rows, times = rows[order], times[order]
         sides = _cut(rows, times, n_train, "split.time_column", split.time_column)
@@ -71,7 +71,7 @@ def nearest_changes(keys: Floats | Ints, wanted: Ints) -> Ints:
 
 
 def refuse_divided_groups(groups: Column, rows: Ints, sides: Ints | Bools, field: str) -> None:
-    _, first, group = np.unique(groups.values[rows], return_index=True, return_inverse=True)
+    _, first, group = np.unique(groups.gather(rows), return_index=True, return_inverse=True)
     divided = rows[sides != sides[first][group]]
     if len(divided):
         raise conflict(
@@ -83,9 +83,9 @@ def refuse_divided_groups(groups: Column, rows: Ints, sides: Ints | Bools, field
 def _turns(groups: Column, rows: Ints, split: Split) -> Ints:
     """Each row's group, numbered from 0 so that the last are the first to be tested on."""
     if split.shuffle:
-        keys, group = spill.coded(groups.read(rows))
+        keys, group = spill.coded(groups.gather(rows))
         return spill.take(seeded(split.seed).permutation(len(keys)), group)
-    _, first, group = np.unique(groups.read(rows), return_index=True, return_inverse=True)
+    _, first, group = np.unique(groups.gather(rows), return_index=True, return_inverse=True)
     return first.argsort().argsort()[group]
 
 
@@ -141,7 +141,7 @@ def _flagged(column: Column, rows: Ints, flag: TestColumn) -> Bools:
             f"split.test_column: no row in use has {quoted(flag.value)} in {quoted(column.name)}. "
             f"Use one of its values: {listed(labels) or 'it has none'}.",
         )
-    is_test: Bools = column.values[rows] == stored[position]
+    is_test: Bools = column.gather(rows) == stored[position]
     n_train = int((~is_test).sum())
     if n_train < 2:
         raise InvalidInput(
@@ -161,7 +161,7 @@ def _check_flag_agrees(table: Table, rows: Ints, is_test: Bools, split: Split) -
     if split.group_column is not None:
         refuse_divided_groups(table[split.group_column], rows, is_test, "split.test_column")
     if split.time_column is not None:
-        times = table[split.time_column].values[rows]
+        times = table[split.time_column].gather(rows)
         early = rows[is_test & (times <= times[~is_test].max())]
         if len(early):
             raise conflict(

@@ -33,7 +33,7 @@ class Classes:
 def choose_family(column: Column, rows: Ints, spec: Spec) -> tuple[Family, list[Notice]]:
     if column.type == "date":
         raise wrong_type("target", column.name, "date", ("number", "category"))
-    few = _few_values(column.values, rows)
+    few = _few_values(column, rows)
     if few is not None and len(few) == 1:
         if empty := int(column.gaps().sum()):
             fix = (
@@ -67,7 +67,7 @@ def _holds_shares(column: Column, rows: Ints, few: Floats | None, spec: Spec) ->
     """Or is meant to: beside totals, a value out of range is then refused by its row."""
     if column.is_coded or (few is not None and len(few) == 2):
         return False
-    if not SHARES.domain.excludes(as_fractions(column).values[rows]).any():
+    if not SHARES.domain.excludes(as_fractions(column).gather(rows)).any():
         return True
     return spec.weight_column is not None and (few is None or not _look_like_codes(few))
 
@@ -79,12 +79,12 @@ def check_range(column: Column, rows: Ints, family: Family, spec: Spec) -> None:
         domain, subject = TRANSFORMS[function].domain, f"target_transform {function}"
         fix = "Choose another transform, or remove it."
     if domain.floor > -np.inf:
-        bad, need = domain.excludes(column.values[rows]), f"{subject} needs a target {domain}"
+        bad, need = domain.excludes(column.gather(rows)), f"{subject} needs a target {domain}"
         refuse_values(column, rows, bad, need, f"{fix} {domain.advice}".strip())
 
 
 def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
-    values = spill.take(column.values, rows)
+    values = column.gather(rows)
     distinct = spill.distinct(values)
     count, name = len(distinct), quoted(column.name)
     may_be_shares = family.name == SHARES.name and not column.is_coded
@@ -129,7 +129,7 @@ def choose_positive(labels: list[Label], totals: Floats, spec: Spec) -> int:
 
 
 def one_value(column: Column, rows: Ints, kind_of_row: str, fix: str = "") -> InvalidInput:
-    (label,) = labels_of(column, column.values[rows[:1]])
+    (label,) = labels_of(column, column.gather(rows[:1]))
     return InvalidInput(
         "constant_target",
         f"target: {quoted(column.name)} has only one value, {quoted(label)}, in every "
@@ -137,11 +137,11 @@ def one_value(column: Column, rows: Ints, kind_of_row: str, fix: str = "") -> In
     )
 
 
-def _few_values(values: Floats, rows: Ints) -> Floats | None:
+def _few_values(column: Column, rows: Ints) -> Floats | None:
     """The distinct values, if they are few enough to be class codes."""
-    if len(set(values[rows[:64]].tolist())) > MAX_CLASS_CODES:
+    if len(set(column.gather(rows[:64]).tolist())) > MAX_CLASS_CODES:
         return None
-    distinct = spill.distinct(spill.take(values, rows))
+    distinct = spill.distinct(column.gather(rows))
     return distinct if len(distinct) <= MAX_CLASS_CODES else None
 
 
