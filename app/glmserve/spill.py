@@ -25,7 +25,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from glmserve.arrays import Bools, Ints
-from glmserve.errors import Unavailable
+from glmserve.disk import require_room
+from glmserve.errors import TooLarge, Unavailable
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Sum = TypeVar("Sum")
@@ -38,6 +39,7 @@ _TOO_LARGE = 1 / 4
 _RESIDENT, _FOR_A_SAMPLE = 0.1, 0.45
 # A smaller array is not worth a file: for a while, and for the whole job.
 _SMALL, _SMALL_TO_KEEP = 1 / 512, 1 / 8192
+_NO_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _LOOK_SECONDS = 0.005
 _FEWEST_IN_A_SAMPLE = 10_000
 
@@ -45,7 +47,7 @@ _FEWEST_IN_A_SAMPLE = 10_000
 class _Job:
     def __init__(self, memory: int, folder: Path) -> None:
         self.memory, self.spills = memory, False
-        self._folder = folder
+        self._folder, self._written = folder, 0
         self._files = weakref.WeakSet[mmap.mmap]()
         self._lock, self.is_done = threading.Lock(), threading.Event()
 
@@ -62,14 +64,16 @@ class _Job:
     def new_file(self, size: int) -> mmap.mmap:
         """It has no name, so it goes with its last array or with the process."""
         try:
+            require_room(self._folder, size, self._written)
+            self._written += size
             with tempfile.TemporaryFile(dir=self._folder) as file:
                 # A write to a map that finds the disk full would kill the process.
                 if hasattr(os, "posix_fallocate"):
                     os.posix_fallocate(file.fileno(), 0, size)
                 file.truncate(size)
                 mapped = mmap.mmap(file.fileno(), size)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        except (OSError, TooLarge) as error:
+            if isinstance(error, OSError) and error.errno not in _NO_SPACE:
                 raise
             raise Unavailable(
                 "disk_full",

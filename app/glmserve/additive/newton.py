@@ -80,7 +80,8 @@ class Response:
         return diagonal, lambda change: own * change - weighted * (shared * change).sum(axis=0)
 
     def null_intercepts(self) -> Floats:
-        found = self.family.null_intercept(self.y, self.weights, self.offset)
+        offset = self.offset if self.offset.any() else None
+        found = self.family.null_intercept(self.y, self.weights, offset)
         # The last classes may be absent from these rows.
         found = np.append(found, np.full(self.outputs - len(found), found.min()))
         # A class without rows would otherwise start where its loss is flat.
