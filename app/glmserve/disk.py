@@ -4,10 +4,9 @@ import shutil
 from pathlib import Path
 
 from glmserve.errors import TooLarge
-from glmserve.settings import GIB, MIB
 
-_ALWAYS_ALLOWED = 16 * MIB
-_MOST_KEPT_FREE = GIB
+_ALWAYS_ALLOWED = 16 * 2**20
+_MOST_KEPT_FREE = 2**30
 
 
 def require_room(folder: Path, size: int, written: int = 0) -> None:
