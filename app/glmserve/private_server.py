@@ -4,6 +4,8 @@ Any number of processes may open one data folder, so this works beside a running
 and each sees at once what the other stores. It ends when the client hangs up, or dies.
 """
 
+import gc
+import os
 import secrets
 import signal
 import socket
@@ -29,12 +31,15 @@ def _serve(client: Connection, cleanup: ExitStack) -> None:
     settings = read_settings(data_dir=data_dir, worker=runs_jobs).model_copy(update=keys | _PRIVATE)
     children = cleanup.enter_context(early_children(settings))
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    gc.disable()  # What is loaded now lives for good.
     from glmserve.logs import configure_logging
     from glmserve.server import create_app, http_server
 
     configure_logging("error", "text")
     app = create_app(settings, children)
     server = http_server(app)
+    gc.freeze()
+    gc.enable()
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     cleanup.callback(thread.join)
@@ -64,6 +69,8 @@ def main() -> None:
                 _serve(client, cleanup)
         except GlmserveError as error:
             client.send(error)
+    # All is closed, and the client is waiting. Unloading the libraries would take long.
+    os._exit(0)
 
 
 if __name__ == "__main__":

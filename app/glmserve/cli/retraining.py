@@ -10,7 +10,7 @@ from glmserve.cli.flags import FlagsCommand
 from glmserve.cli.promotion import advise
 from glmserve.cli.query import Query
 from glmserve.cli.sources import or_query, rows_of
-from glmserve.cli.summary import print_model
+from glmserve.cli.summary import print_model, worth_showing
 from glmserve.cli.terminal import Json, print_json, print_table, say, warn
 from glmserve.cli.transfer import READING, refuse_reading_without_file
 from glmserve.client import Client
@@ -58,8 +58,8 @@ def compare(
         return
     if found["scores"]:
         header = ["", f"version {found['version']}", f"version {found['live_version']} (live)"]
-        scores = [[key, own, found["live_scores"][key]] for key, own in found["scores"].items()]
-        print_table(header, [line for line in scores if line[1] is not None])
+        scores = worth_showing(found["scores"])
+        print_table(header, [[key, own, found["live_scores"][key]] for key, own in scores.items()])
         say()
     say(found["detail"])
     warn(found["warnings"])

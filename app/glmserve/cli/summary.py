@@ -37,6 +37,14 @@ def versioned_name(model: Json) -> str | None:
     return f"{model['name']}@{model['version']}" if model["name"] else None
 
 
+def worth_showing(scores: Json) -> Json:
+    return {
+        name: score
+        for name, score in scores.items()
+        if score is not None and not (name == "deviance" and score == scores["mse"])
+    }
+
+
 def print_scores(report: Json) -> None:
     say(f"Scores on {report['rows']:,} {_ROWS_SCORED[report['source']]}:")
     baseline, positive = report["baseline"], report["positive_class"]
@@ -44,8 +52,7 @@ def print_scores(report: Json) -> None:
         baseline = baseline | best_constant_scores(matrix["labels"], matrix["counts"], positive)
     rows = [
         [name, score, baseline[name], _span(report["intervals"].get(name))]
-        for name, score in report["metrics"].items()
-        if score is not None and not (name == "deviance" and score == report["metrics"]["mse"])
+        for name, score in worth_showing(report["metrics"]).items()
     ]
     print_table(["", "model", "baseline", "95% interval"], rows)
     if (error := (report["residuals"] or {}).get("median_size")) is not None:

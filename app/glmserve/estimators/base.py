@@ -23,7 +23,7 @@ from glmserve.client.frames import answer_like
 from glmserve.client.models import export_format
 from glmserve.errors import FitFailed, GlmserveError, InvalidInput, TrainingWarning
 from glmserve.estimators import tables
-from glmserve.estimators.folds import fold_numbers
+from glmserve.estimators.specs import fold_numbers, keeping_numbers, on_all_rows, with_field
 from glmserve.exports import ExportFormat, export
 from glmserve.heavy.capacity import usable_cores
 from glmserve.ingest.names import tidy_name
@@ -80,7 +80,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         super().set_params(**{key: value for key, value in params.items() if "__" not in key})
         for key in (key for key in params if "__" in key):
             name, *path = key.split("__")
-            super().set_params(**{name: _with(getattr(self, name, None), path, params[key])})
+            super().set_params(**{name: with_field(getattr(self, name, None), path, params[key])})
         return self
 
     def predict_frame(self, X: Any, **options: Any) -> Any:
@@ -135,9 +135,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             elif not isinstance(self.cv, Mapping | None):
                 folds = fold_numbers(self.cv, X, target.values)
                 spec["cv"] = {"fold_column": add(Column("fold", "number", folds))}
-            resolved = _on_all_rows(validated(Spec, as_plain(spec)))
+            resolved = on_all_rows(validated(Spec, as_plain(spec)))
             if not tables.is_frame(X):
-                resolved = _keeping_numbers(resolved, table)
+                resolved = keeping_numbers(resolved, table)
             threads = self.threads or usable_cores()
             model, _ = train(Table(columns.values()), resolved, lambda _: None, threads)
         facts = model.facts
@@ -176,42 +176,6 @@ def checked_weights(sample_weight: Any, y: Any) -> Floats | None:
         sample_weight, y, dtype=np.float64, ensure_non_negative=True
     )
     return weights
-
-
-def _with(section: Any, path: list[str], value: Any) -> Any:
-    if not path:
-        return value
-    fields = dict(section) if isinstance(section, Mapping) else {}
-    return fields | {path[0]: _with(fields.get(path[0]), path[1:], value)}
-
-
-def _on_all_rows(spec: Spec) -> Spec:
-    """Rows are held out only if `split` asks for that, and then only for the scores."""
-    asked = spec.split.model_fields_set
-    if not asked & {"test_size", "test_column"}:
-        changes: dict[str, Any] = {"test_size": 0.0}
-    elif "refit" not in asked:
-        changes = {"refit": bool(spec.split.test_size or spec.split.test_column)}
-    else:
-        return spec
-    return spec.model_copy(update={"split": spec.split.model_copy(update=changes)})
-
-
-def _keeping_numbers(spec: Spec, table: Table) -> Spec:
-    """An array holds features that someone has chosen, so 0, 1, 2, … is no row counter there."""
-    varying = [
-        column.name
-        for column in table
-        if column.type == "number" and np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
-    ]
-    if spec.features.include is not None:
-        return spec
-    keep = [
-        name
-        for name in dict.fromkeys([*spec.features.keep, *varying])
-        if name not in spec.features.exclude
-    ]
-    return spec.model_copy(update={"features": spec.features.model_copy(update={"keep": keep})})
 
 
 def _left_out(facts: ModelFacts, table: Table) -> list[Notice]:
