@@ -140,6 +140,19 @@ def test_a_counter_is_a_feature_of_an_array_and_a_frame_says_that_it_left_it_out
         Regressor().fit(pd.DataFrame(X, columns=["row", "x"]), y)
 
 
+def test_an_arrays_column_may_have_a_role():
+    random = np.random.default_rng(0)
+    X = random.uniform(0.1, 1, (300, 2))
+    fitted = Regressor(family="poisson", exposure_column="x1").fit(X, random.poisson(9 * X.prod(1)))
+    np.testing.assert_allclose(fitted.predict(X * [1, 2]), 2 * fitted.predict(X))
+
+
+@pytest.mark.parametrize(("nullable", "plain"), [("boolean", bool), ("Int64", np.int64)])
+def test_nullable_classes_keep_their_kind(rent, nullable, plain):
+    X, y = rent[0], dearness(rent[1], [0, 1]).astype(nullable)
+    assert Classifier().fit(X, y).predict(X).dtype == plain
+
+
 def test_a_class_with_no_weight_is_never_predicted():
     X, y = load_iris(return_X_y=True)
     fitted = Classifier().fit(X, y, y != 1)

@@ -136,10 +136,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 folds = fold_numbers(self.cv, X, target.values)
                 spec["cv"] = {"fold_column": add(Column("fold", "number", folds))}
             resolved = on_all_rows(validated(Spec, as_plain(spec)))
+            whole = Table(columns.values())
             if not tables.is_frame(X):
-                resolved = keeping_numbers(resolved, table)
+                resolved = keeping_numbers(resolved, whole)
             threads = self.threads or usable_cores()
-            model, _ = train(Table(columns.values()), resolved, lambda _: None, threads)
+            model, _ = train(whole, resolved, lambda _: None, threads)
         facts = model.facts
         facts.warnings += [*sentinels_learned(table, facts), *notices, *_left_out(facts, table)]
         self.predictor_, self.model_ = model.predictor, facts.model_dump(mode="json")

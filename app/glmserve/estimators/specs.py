@@ -9,6 +9,7 @@ from sklearn.model_selection import check_cv
 from glmserve.arrays import Floats
 from glmserve.schemas.spec import Spec
 from glmserve.table import Table
+from glmserve.training.plan.roles import role_columns
 
 
 def fold_numbers(cv: Any, X: Any, y: Any) -> Floats:
@@ -49,14 +50,13 @@ def keeping_numbers(spec: Spec, table: Table) -> Spec:
     """An array holds features that someone has chosen, so 0, 1, 2, … is no row counter there."""
     if spec.features.include is not None:
         return spec
-    varying = [
+    roles = (column.name for column in role_columns(table, spec).values())
+    settled = {spec.target, *roles, *spec.features.exclude, *spec.features.keep}
+    keep = spec.features.keep + [
         column.name
         for column in table
-        if column.type == "number" and np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
-    ]
-    keep = [
-        name
-        for name in dict.fromkeys([*spec.features.keep, *varying])
-        if name not in spec.features.exclude
+        if column.name not in settled
+        and column.type == "number"
+        and np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
     ]
     return spec.model_copy(update={"features": spec.features.model_copy(update={"keep": keep})})

@@ -55,7 +55,8 @@ def checked_target(estimator: Any, y: Any, rows: pa.Table, dtype: Any) -> NDArra
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if np.asarray(pd.isna(np.asarray(y))).any():
+    y = np.asarray(y)  # scikit-learn would make floats of pandas' nullable types.
+    if np.any(pd.isna(y)):
         raise ValueError("y has gaps, such as NaN. Drop those rows.")
     values = check_array(y, dtype=dtype, ensure_2d=False, estimator=estimator, input_name="y")
     check_consistent_length(range(rows.num_rows), values)
