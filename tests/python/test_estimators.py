@@ -22,16 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::glmserve.GlmserveWarning")
 NONE, RIDGE = {"kind": "none"}, {"kind": "ridge"}
 
 
-def known_failures(estimator):
-    """A classical fit has none."""
-    reason = "The default model takes weights as relative: three copies are more evidence."
-    return {} if estimator.penalty else {"check_sample_weight_equivalence_on_dense_data": reason}
-
-
 @parametrize_with_checks(
     [Regressor(), Classifier(), Regressor(penalty=RIDGE), Classifier(penalty=RIDGE)],
-    expected_failed_checks=known_failures,
-    xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -23,7 +23,13 @@ from glmserve.client.frames import answer_like
 from glmserve.client.models import export_format
 from glmserve.errors import FitFailed, GlmserveError, InvalidInput, TrainingWarning
 from glmserve.estimators import tables
-from glmserve.estimators.specs import fold_numbers, keeping_numbers, on_all_rows, with_field
+from glmserve.estimators.specs import (
+    as_copies,
+    fold_numbers,
+    keeping_numbers,
+    on_all_rows,
+    with_field,
+)
 from glmserve.exports import ExportFormat, export
 from glmserve.heavy.capacity import usable_cores
 from glmserve.ingest.names import tidy_name
@@ -139,6 +145,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             whole = Table(columns.values())
             if not tables.is_frame(X):
                 resolved = keeping_numbers(resolved, whole)
+            if weights is not None and resolved.is_additive and resolved.cv.fold_column:
+                whole, resolved = as_copies(whole, resolved)
             threads = self.threads or usable_cores()
             model, _ = train(whole, resolved, lambda _: None, threads)
         facts = model.facts

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from glmserve.arrays import Floats
+from glmserve.metrics.bootstrap import are_copies
 from glmserve.schemas.spec import Spec
 from glmserve.table import Table
 from glmserve.training.plan.roles import role_columns
+from glmserve.training.tallies import MOST_COPIES
 
 
 def fold_numbers(cv: Any, X: Any, y: Any) -> Floats:
@@ -60,3 +62,16 @@ def keeping_numbers(spec: Spec, table: Table) -> Spec:
         and np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
     ]
     return spec.model_copy(update={"features": spec.features.model_copy(update={"keep": keep})})
+
+
+def as_copies(table: Table, spec: Spec) -> tuple[Table, Spec]:
+    """scikit-learn promises that within given folds, a whole weight equals copies of its row.
+
+    The default model takes weights as relative, so it gets the copies themselves.
+    """
+    weights = table[spec.weight_column or ""].values
+    if spec.split.test_size or not are_copies(weights) or weights.mean() > MOST_COPIES:
+        return table, spec
+    others = Table(column for column in table if column.name != spec.weight_column)
+    rows = np.arange(table.n_rows).repeat(weights.astype(np.intp))
+    return others.take(rows), spec.model_copy(update={"weight_column": None})

@@ -7,7 +7,7 @@ from glmserve.training.plan import Plan
 
 _MOST_ROWS = 200_000
 # Outside a tally, rows that repeat more often than this on average are taken for a survey's.
-_MOST_COPIES = 10
+MOST_COPIES = 10
 
 
 def weights_are_counts(plan: Plan, rows: Ints) -> bool:
@@ -20,7 +20,7 @@ def weights_are_counts(plan: Plan, rows: Ints) -> bool:
         return False
     # A tally is still one when the model uses only some of its columns.
     others = [column for column in plan.table.columns if column not in (name, plan.target)]
-    return bool(weights.mean() <= _MOST_COPIES) or any(
+    return bool(weights.mean() <= MOST_COPIES) or any(
         tally_cells(plan, rows, columns) is not None for columns in (plan.features, others)
     )
 
