@@ -16,6 +16,7 @@ from benchmarks.sections import (
     drift,
     large_files,
     larger_than_memory,
+    memory,
     python,
     resilience,
     routes,
@@ -39,6 +40,7 @@ SECTIONS = {
     "resilience": resilience.resilience,
     "large-files": large_files.large_files,
     "larger-than-memory": larger_than_memory.larger_than_memory,
+    "memory": memory.memory,
     "python": python.python,
     "routes": routes.routes,
 }

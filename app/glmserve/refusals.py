@@ -47,13 +47,14 @@ def refuse_values(column: Column, rows: Ints, bad: Bools, need: str, fix: str) -
     if not bad.any():
         return
     first = int(rows[bad].min())
-    value = column.values[first]
+    row = column.first_row + first + 1
+    value = column.read(slice(first, first + 1))[0]
     found = "a gap" if column.is_coded or np.isnan(value) else f"{value:g}"
     others = int(bad.sum()) - 1
     more = f" (and {counted(others, 'more row')} like it)" if others else ""
     raise InvalidInput(
         "invalid_values",
-        f"{need}, but {quoted(column.name)} has {found} in row {first + 1:,}{more}. {fix}",
+        f"{need}, but {quoted(column.name)} has {found} in row {row:,}{more}. {fix}",
     )
 
 

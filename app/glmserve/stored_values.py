@@ -181,6 +181,16 @@ class StoredLevels(Sequence[str]):
             self._held = tuple(self)
         return self._decoded(found, found + 1)[0]
 
+    def picked(self, codes: Ints) -> "StoredLevels":
+        """Those with these ascending codes, in memory."""
+        starts = self.bounds[codes]
+        sizes, parts = self.bounds[codes + 1] - starts, [np.empty(0, np.uint8)]
+        for first in range(0, len(codes), 4 * _LEVELS_AT_ONCE):
+            own = slice(first, first + 4 * _LEVELS_AT_ONCE)
+            shifts = np.repeat(starts[own] - np.cumsum(sizes[own]) + sizes[own], sizes[own])
+            parts.append(self.text[shifts + np.arange(len(shifts))])
+        return StoredLevels(np.append(0, np.cumsum(sizes)), np.concatenate(parts))
+
     def _decoded(self, first: int, end: int) -> list[str]:
         bounds = self.bounds[first : end + 1]
         text = self.text[int(bounds[0]) : int(bounds[-1])].tobytes()

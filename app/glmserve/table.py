@@ -34,6 +34,8 @@ class Column:
     source: NDArray[Any] | StoredValues
     levels: Sequence[str] = ()
     format: ValueFormat | None = None
+    first_row: int = 0
+    """In a block of a table, the rows before it, so that messages can name the table's rows."""
 
     def __len__(self) -> int:
         return len(self.source)

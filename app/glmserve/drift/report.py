@@ -18,7 +18,8 @@ _CAUSES_NAMED, _LEAST_CAUSE = 3, 0.1
 def table_totals(counter: RowCounter, answerer: Answerer, table: Table) -> Floats:
     """The table has been conformed to the model's inputs. It fails where predicting it would."""
     totals = no_totals(counter.record)
-    for batch in counter.scorer.layout.batches(table, answerer.batch_rows()):
+    first, layout = next((column.first_row for column in table), 0), counter.scorer.layout
+    for batch in layout.batches(table, answerer.batch_rows(), first_position=first):
         totals += counter.totals(batch, answerer.answer(batch).eta)
     return totals
 

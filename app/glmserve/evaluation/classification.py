@@ -71,7 +71,7 @@ class Classified:
         figures = self._figures(resample=False)
         for position, ranking in self._rankings():
             figures.add_class(position, ranking)
-        return as_scores(figures.scores() | _decision_scores(self.counts, self.positive))
+        return as_scores(figures.scores() | decision_scores(self.counts, self.positive))
 
     def report(self, baseline: "Classified", source: ReportSource, effective_rows: float) -> Report:
         figures, per_class = self._figures(resample=True), []
@@ -84,9 +84,9 @@ class Classified:
         report = Report(
             source=source,
             rows=len(self.actual),
-            metrics=as_scores(scores | _decision_scores(self.counts, self.positive)),
+            metrics=as_scores(scores | decision_scores(self.counts, self.positive)),
             baseline=baseline.scores(),
-            intervals=_decision_intervals(self.counts, self.positive, effective_rows)
+            intervals=decision_intervals(self.counts, self.positive, effective_rows)
             | as_intervals(ends),
             intervals_withheld=dict.fromkeys(withheld, _TOO_FEW),
             confusion_matrix=_matrix(self.labels, self.counts),
@@ -159,7 +159,7 @@ def report_at(evidence: Evidence, threshold: float | None) -> Report:
         report.warnings = [*report.warnings, Notice(code="threshold_rounded", detail=detail)]
 
     def recounted(scores: Scores, counts: Floats) -> Scores:
-        figures = _decision_scores(counts, positive)
+        figures = decision_scores(counts, positive)
         return scores.model_copy(update={name: defined(v) for name, v in figures.items()})
 
     counts = confusion_at(tally, threshold, positive)
@@ -167,8 +167,8 @@ def report_at(evidence: Evidence, threshold: float | None) -> Report:
     report.confusion_matrix = _matrix(labels, counts)
     report.metrics = recounted(report.metrics, counts)
     report.baseline = recounted(report.baseline, confusion_at(baseline_tally, threshold, positive))
-    moved = _decision_scores(counts, positive)
-    report.intervals = _decision_intervals(counts, positive, evidence.effective_rows) | {
+    moved = decision_scores(counts, positive)
+    report.intervals = decision_intervals(counts, positive, evidence.effective_rows) | {
         name: interval for name, interval in report.intervals.items() if name not in moved
     }
     if report.class_weighted and evidence.class_weights:
@@ -177,13 +177,13 @@ def report_at(evidence: Evidence, threshold: float | None) -> Report:
     return report
 
 
-def _decision_scores(counts: Floats, positive: int | None) -> dict[str, float]:
+def decision_scores(counts: Floats, positive: int | None) -> dict[str, float]:
     return {name: float(value) for name, value in decision_figures(counts, positive).items()}
 
 
-def _decision_intervals(counts: Floats, positive: int | None, rows: float) -> dict[str, Interval]:
+def decision_intervals(counts: Floats, positive: int | None, rows: float) -> dict[str, Interval]:
     replicates = decision_figures(resampled_confusion(counts, rows), positive)
-    return as_intervals(percentile_intervals(_decision_scores(counts, positive), replicates))
+    return as_intervals(percentile_intervals(decision_scores(counts, positive), replicates))
 
 
 def _matrix(labels: list[Label], counts: Floats) -> ConfusionMatrix:

@@ -28,12 +28,14 @@ from glmserve.wording import counted, listed, quoted
 
 # Leaving out more would flatter the model, and suggests that the labels are coded differently.
 MAX_UNKNOWN_SHARE = 0.05
+_MOST_STRANGE = 100_000
+_CELLS_AT_ONCE = 1 << 22
 _FIX = "Correct or remove such rows."
 
 
 def evaluation_inputs(predictor: Predictor, evidence: Evidence | None, table: Table) -> list[Input]:
     """The columns that `evaluate` reads, with the types that it needs them in."""
-    return labelled_inputs(predictor, _weight_column(predictor, evidence), table)
+    return labelled_inputs(predictor, weight_column_of(predictor, evidence), table)
 
 
 def labelled_inputs(predictor: Predictor, weight_column: str | None, table: Table) -> list[Input]:
@@ -70,13 +72,13 @@ def evaluate(
     fingerprint: Fingerprint | None = None,
 ) -> Report:
     """The table has been conformed to `evaluation_inputs`. An imported model has no evidence."""
-    if threshold is not None:
-        check_threshold(threshold, predictor.positive_class)
-        predictor = predictor.model_copy(update={"threshold": threshold})
+    predictor = at_threshold(predictor, threshold)
     warnings: list[Notice] = []
-    rows, sample = labelled_sample(predictor, table, _weight_column(predictor, evidence), warnings)
+    rows, sample = labelled_sample(
+        predictor, table, weight_column_of(predictor, evidence), warnings
+    )
     sample = sample.with_noise(table, rows)
-    offset = _offsets(predictor, table, rows)
+    offset = offsets_of(predictor, table, rows)
     if evidence is None:
         baseline = sample.baseline_intercepts(offset)
         detail = "The model was imported without its baseline, so that was learned on these rows."
@@ -103,27 +105,88 @@ def labelled_sample(
     among: Ints | None = None,
 ) -> tuple[Ints, Sample]:
     """The rows that can be scored, and the model's answers for them."""
+    findings = Findings(predictor)
+    found = scored_rows(predictor, table, weight_column, findings, among)
+    warnings += findings.warnings()
+    return found
+
+
+class Findings:
+    """What is left out or doubtful among a table's rows, gathered over its blocks."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.scorer, self.notices = Scorer(predictor), NoticeTally(TrainingRanges(predictor))
+        self.scored = self.unlabelled = self.unknown = 0
+        self.strange: dict[Label, None] = {}
+        """The classes that the model doesn't know."""
+        self.has_weights = False
+        self.absent_weights: str | None = None
+
+    def warnings(self) -> list[Notice]:
+        """Raises if too few rows could be scored."""
+        predictor, found = self.scorer.predictor, []
+        target = predictor.target
+        if not self.scored + self.unknown:
+            raise InvalidInput(
+                "too_few_rows",
+                f"No row has a value for {quoted(target)}"
+                f"{' and a weight above 0' * self.has_weights}, so there is nothing to score.",
+            )
+        if self.unlabelled:
+            detail = (
+                f"Left out {counted(self.unlabelled, 'row')} with no value for {quoted(target)}."
+            )
+            found.append(Notice(code="rows_dropped", detail=detail, column=target))
+        if name := self.absent_weights:
+            detail = f"The dataset has no weight column {quoted(name)}, so every row counts once."
+            found.append(Notice(code="weights_absent", detail=detail, column=name))
+        if self.unknown:
+            cause = (
+                f"{quoted(target)} has a class that the model doesn't know in "
+                f"{counted(self.unknown, 'row')}: {listed(list(self.strange))}."
+            )
+            if self.unknown > MAX_UNKNOWN_SHARE * (self.scored + self.unknown):
+                fix = f"The model's classes are {listed(predictor.classes or [])}. {_FIX}"
+                raise InvalidInput("unknown_class", f"{cause} {fix}")
+            detail = f"{cause} The report leaves such rows out."
+            found.append(Notice(code="unseen_class", detail=detail, column=target))
+        return found + self.notices.notices()
+
+
+def at_threshold(predictor: Predictor, threshold: float | None) -> Predictor:
+    if threshold is None:
+        return predictor
+    check_threshold(threshold, predictor.positive_class)
+    return predictor.model_copy(update={"threshold": threshold})
+
+
+def scored_rows(
+    predictor: Predictor,
+    table: Table,
+    weight_column: str | None,
+    findings: Findings,
+    among: Ints | None = None,
+) -> tuple[Ints, Sample]:
+    """As `labelled_sample`, for a table or a block of one, which may have no such rows."""
     target = table[predictor.target]
-    rows = _labelled_rows(target, warnings)
+    rows = np.flatnonzero(has_target(target))
+    findings.unlabelled += len(target) - len(rows)
     if among is not None:
         rows = np.intersect1d(rows, among, assume_unique=True)
-    weights = _weights(table, weight_column, rows, warnings)
+    weights = _weights(table, weight_column, rows, findings)
     if weights is not None:
         rows = rows[weights[rows] > 0]
-    if not len(rows):
-        raise InvalidInput(
-            "too_few_rows",
-            f"No row has a value for {quoted(target.name)}"
-            f"{'' if weights is None else ' and a weight above 0'}, so there is nothing to score.",
-        )
     if predictor.classes is None:
         y = _quantities(predictor, target, rows)
         if own := predictor.survival:
             y = follow_up(y, _events(own, table[own.event_column], rows))
     else:
-        rows, y = _classes(predictor, target, rows, warnings)
+        rows, y = _classes(predictor, target, rows, findings)
+    if not len(rows):
+        return rows, Sample(predictor, y, np.empty((0, 0)), None)
 
-    eta = _linear(predictor, table, rows, warnings)
+    findings.scored += len(rows)
+    eta = _linear(table, rows, findings)
     weights = None if weights is None else weights[rows]
     return rows, Sample(predictor, y, eta, weights, _exposure_weights(predictor, table, rows))
 
@@ -131,11 +194,11 @@ def labelled_sample(
 @np.errstate(over="ignore", invalid="ignore")
 def scores_on(table: Table, rows: Ints, sample: Sample) -> Scores:
     """With the best constant for these very rows as the baseline, which is fair to any model."""
-    offset = _offsets(sample.predictor, table, rows)
+    offset = offsets_of(sample.predictor, table, rows)
     return scores_of(sample, sample.with_baseline(sample.baseline_intercepts(offset), offset))
 
 
-def _offsets(predictor: Predictor, table: Table, rows: Ints) -> Floats | None:
+def offsets_of(predictor: Predictor, table: Table, rows: Ints) -> Floats | None:
     names = {"offset_column": predictor.offset_column, "exposure_column": predictor.exposure_column}
     offset = row_offsets({role: table[name] for role, name in names.items() if name}, rows)
     return None if offset is None else offset[rows]
@@ -159,7 +222,7 @@ def _count_trained(
     return count
 
 
-def _weight_column(predictor: Predictor, evidence: Evidence | None) -> str | None:
+def weight_column_of(predictor: Predictor, evidence: Evidence | None) -> str | None:
     return evidence.weight_column if evidence else predictor.total_column
 
 
@@ -167,21 +230,11 @@ def _has_column(table: Table, name: str) -> bool:
     return level_key(name) in map(level_key, table.columns)
 
 
-def _labelled_rows(target: Column, warnings: list[Notice]) -> Ints:
-    rows = np.flatnonzero(has_target(target))
-    if dropped := len(target.values) - len(rows):
-        detail = f"Left out {counted(dropped, 'row')} with no value for {quoted(target.name)}."
-        warnings.append(Notice(code="rows_dropped", detail=detail, column=target.name))
-    return rows
-
-
-def _weights(table: Table, name: str | None, rows: Ints, warnings: list[Notice]) -> Floats | None:
-    if name is None:
+def _weights(table: Table, name: str | None, rows: Ints, findings: Findings) -> Floats | None:
+    if name is None or name not in table:
+        findings.absent_weights = name
         return None
-    if name not in table:
-        detail = f"The dataset has no weight column {quoted(name)}, so every row counts once."
-        warnings.append(Notice(code="weights_absent", detail=detail, column=name))
-        return None
+    findings.has_weights = True
     column = table[name]
     refuse_values(column, rows, column.gaps()[rows], "Every row needs a weight", _FIX)
     return row_weights({"weight_column": column}, rows)
@@ -229,36 +282,33 @@ def _positions(known: list[Label], column: Column, rows: Ints) -> tuple[Ints, li
 
 
 def _classes(
-    predictor: Predictor, target: Column, rows: Ints, warnings: list[Notice]
+    predictor: Predictor, target: Column, rows: Ints, findings: Findings
 ) -> tuple[Ints, Floats]:
     """The rows whose class the model knows, and their classes coded as in training."""
     classes = predictor.classes or []
     y, strange = _positions(classes, target, rows)
-    if unknown := int((y < 0).sum()):
-        cause = (
-            f"{quoted(target.name)} has a class that the model doesn't know in "
-            f"{counted(unknown, 'row')}: {listed(strange)}."
-        )
-        if unknown > MAX_UNKNOWN_SHARE * len(rows):
-            fix = f"The model's classes are {listed(classes)}. {_FIX}"
-            raise InvalidInput("unknown_class", f"{cause} {fix}")
-        detail = f"{cause} The report leaves such rows out."
-        warnings.append(Notice(code="unseen_class", detail=detail, column=target.name))
-        rows, y = rows[y >= 0], y[y >= 0]
+    findings.unknown += int((y < 0).sum())
+    if len(findings.strange) < _MOST_STRANGE:
+        findings.strange |= dict.fromkeys(strange)
+    rows, y = rows[y >= 0], y[y >= 0]
     if predictor.positive_class is not None:
         y = y == classes.index(predictor.positive_class)
     return rows, y.astype(float)
 
 
-def _linear(predictor: Predictor, table: Table, rows: Ints, warnings: list[Notice]) -> Floats:
-    """With the warnings that predicting these rows would give."""
-    scorer, notices, parts = Scorer(predictor), NoticeTally(TrainingRanges(predictor)), []
-    for batch in scorer.layout.batches(table, scorer.batch_rows(len(predictor.inputs)), rows):
-        notices.add(batch)
-        parts.append(scorer.score(batch))
-    warnings += notices.notices()
+def _linear(table: Table, rows: Ints, findings: Findings) -> Floats:
+    """With the notices that predicting these rows would give."""
+    scorer, parts = findings.scorer, []
+    inputs, target = scorer.predictor.inputs, table[scorer.predictor.target]
+    columns = Table([target, *(table[entry.name] for entry in inputs if entry.name in table)])
+    for own in np.array_split(rows, len(rows) * len(inputs) // _CELLS_AT_ONCE + 1):
+        for batch in scorer.layout.batches(columns.take(own), scorer.batch_rows(len(inputs))):
+            first = batch.positions[0]
+            batch.positions = target.first_row + own[first : first + len(batch.positions)]
+            findings.notices.add(batch)
+            parts.append(scorer.score(batch))
     eta = np.concatenate(parts, axis=1)
-    if len(wild := rows[~np.isfinite(eta).all(axis=0)]):
+    if len(wild := target.first_row + rows[~np.isfinite(eta).all(axis=0)]):
         detail = f"Row {wild[0] + 1} has a value so large that its prediction overflows. {_FIX}"
         raise InvalidInput("overflow", detail)
     return eta

@@ -1,12 +1,13 @@
 """Columns as a model's stored types need them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
 
+from glmserve.arrays import Ints
 from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells, has_infinity
 from glmserve.ingest.decisions.numbers import checked_numbers
@@ -16,10 +17,13 @@ from glmserve.ingest.values import iso_dates, refused_cell, without_stand_ins
 from glmserve.json_types import ValueFormat
 from glmserve.model.cells import UNSEEN, Mark, composed, spelled
 from glmserve.model.inputs import Input, cell_reader, clashing_measures, match_columns
+from glmserve.sampling import picked
 from glmserve.table import Column, Table
 from glmserve.wording import listed, quoted
 
 _FAR_OVER_ONE = 5
+_CELLS_A_BLOCK = 1 << 22
+_PLAIN = ValueFormat()
 
 
 class InputReader:
@@ -31,13 +35,14 @@ class InputReader:
         format: ValueFormat,
         dates: FileDates | None = None,
         doubts_mark: bool = False,
+        first_row: int = 0,
     ) -> None:
         """The readers of one file share `dates`. `doubts_mark` if no option gave the mark."""
         self._doubts_mark = doubts_mark and input.type == "number" and not format.duration
         self._input, self._format = input, format
         self._dates = dates if input.type == "date" else None
         self._reader = cell_reader(input.type, format, input.levels)
-        self._rows_read = 0
+        self._rows_read = first_row
 
     def look_at(self, raw: Column | Cells) -> None:
         """With `dates`, every reader looks at a block before any reads it."""
@@ -46,14 +51,17 @@ class InputReader:
 
     def read(self, raw: Column | Cells) -> Column:
         column = self._read(raw)
-        self._rows_read += len(column.values)
+        self._rows_read += len(column)
         return column
 
     def _read(self, raw: Column | Cells) -> Column:
         name, type, format = self._input.name, self._input.type, self._format
         is_coded = type in ("category", "text")
         if isinstance(raw, Column) and raw.type == type and not (is_coded or has_infinity(raw)):
-            return Column(name, type, without_stand_ins(raw.values, type, format), format=format)
+            if not format.missing_tokens:
+                return Column(name, type, raw.source, format=format)
+            values = without_stand_ins(raw.read(slice(None)), type, format)
+            return Column(name, type, values, format=format)
         cells = raw if isinstance(raw, Cells) else _as_cells(raw, format.decimal)
         if not is_coded:
             if self._dates and cells is raw:
@@ -80,18 +88,50 @@ class InputReader:
 
 def conform(table: Table, inputs: Sequence[Input]) -> Table:
     """A stored table with the inputs as the model has them. Other columns stay as they are."""
+    return _conformed(table, inputs, _sources(table, inputs), 0)
+
+
+def conformed_rows(table: Table, inputs: Sequence[Input], rows: Ints) -> Table:
+    """Some rows of a table whose `conformed_blocks` have been read."""
+    return _conformed(picked(table, rows), inputs, _sources(table, inputs), 0)
+
+
+def conformed_blocks(table: Table, inputs: Sequence[Input], most_rows: int) -> Iterator[Table]:
+    """Only the inputs, in bounded memory."""
+    sources = _sources(table, inputs)
+    # A model with no inputs still needs the number of rows.
+    wanted = [table[name] for name in sources or list(table.columns)[:1]]
+    size = min(most_rows, _CELLS_A_BLOCK // len(wanted) + 1)
+    for first in range(0, table.n_rows, size):
+        block = picked(wanted, range(first, min(first + size, table.n_rows)))
+        columns = _conformed(block, inputs, sources, first)
+        yield Table(replace(column, first_row=first) for column in columns)
+
+
+def _sources(table: Table, inputs: Sequence[Input]) -> list[str]:
+    """The table's column for each input."""
     names = list(table.columns)
-    positions = find_columns(names, [input.name for input in inputs])
+    sources = [names[at] for at in find_columns(names, [input.name for input in inputs])]
+    for input, name in zip(inputs, sources, strict=True):
+        _check_scale(table[name], input)
+    return sources
+
+
+def _conformed(table: Table, inputs: Sequence[Input], sources: list[str], first_row: int) -> Table:
     columns = dict(table.columns)
-    for input, at in zip(inputs, positions, strict=True):
-        column = _in_scale(table[names[at]], input)
-        columns[input.name] = InputReader(input, input.format).read(column)
+    for input, name in zip(inputs, sources, strict=True):
+        column, own = table[name], table[name].format or _PLAIN
+        if own.symbol == "%" and own.fractions != input.format.fractions:
+            values = column.read(slice(None))
+            column = replace(column, source=values * 100 if own.fractions else values / 100)
+        columns[input.name] = InputReader(input, input.format, first_row=first_row).read(column)
+        table[name].release()
     return Table(columns.values())
 
 
-def _in_scale(column: Column, input: Input) -> Column:
+def _check_scale(column: Column, input: Input) -> None:
     """Its file was read by its own cells, which may have given another unit than the model's."""
-    own, stored = column.format or ValueFormat(), input.format
+    own, stored = column.format or _PLAIN, input.format
     if clash := clashing_measures(own, stored):
         raise InvalidInput(
             "invalid_value",
@@ -105,18 +145,15 @@ def _in_scale(column: Column, input: Input) -> Column:
             f"Column {quoted(column.name)} has times with an offset, which are now read by their "
             f"clock. The {old} is from 0.1.0, which moved them to UTC. {fix} again.",
         )
-    if own.symbol == "%" and own.fractions != stored.fractions:
-        return replace(column, source=column.values * 100 if own.fractions else column.values / 100)
     is_bare = column.type == "number" and not own.symbol
     if is_bare and stored.symbol == "%" and not stored.fractions:
-        sizes = np.abs(column.values[~column.gaps()])
-        if sizes.any() and sizes.max() <= 1 and (input.maximum or 0) > _FAR_OVER_ONE:
+        low, high = column.extremes()
+        if 0 < max(-low, high) <= 1 and (input.maximum or 0) > _FAR_OVER_ONE:
             raise InvalidInput(
                 "ambiguous_number",
                 f"The model has column {quoted(column.name)} in percent, up to {input.maximum:g}, "
                 "and this dataset's values look like fractions. Write them with a % sign.",
             )
-    return column
 
 
 def find_columns(names: Sequence[str], wanted: Collection[str]) -> list[int]:

@@ -11,7 +11,7 @@ from glmserve.table import GAP_CODE, Column
 MOST_LEVELS = 100
 # Multiply-adds for one matrix; beyond it, rows are sampled evenly.
 _WORK = 4e9
-_MOST_CELLS = 1 << 23
+_MOST_CELLS = 1 << 22
 _NEGLIGIBLE = 1e-12
 
 
@@ -21,7 +21,7 @@ def is_scale(column: Column) -> bool:
 
 
 def as_numbers(column: Column, rows: slice = slice(None)) -> Floats:
-    values: Floats = column.values[rows]
+    values: Floats = column.read(rows)
     return np.where(values == GAP_CODE, np.nan, values) if column.is_coded else values
 
 
@@ -63,7 +63,7 @@ def with_target(columns: Sequence[Column], target: Column) -> dict[str, float]:
     found: dict[str, float] = {}
     scales = [column for column in columns if is_scale(column)]
     y = as_numbers(target)[None]
-    for block in in_blocks(scales, len(target.values)):
+    for block in in_blocks(scales, len(target)):
         values = np.stack([as_numbers(column) for column in block])
         figures = pearson(values, y)[:, 0] if is_scale(target) else _ratio(values, target.values)
         found |= dict(zip((column.name for column in block), figures.tolist(), strict=True))

@@ -1,10 +1,12 @@
 """Puts a table's profile together, with the target's classes or its shapes."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from glmserve import sampling
 from glmserve.arrays import Floats
 from glmserve.features.unusable import find_unusable
 from glmserve.json_types import Label, Notice, TransformName
@@ -18,10 +20,21 @@ from glmserve.profile.correlations import (
     row_step,
     with_target,
 )
+from glmserve.profile.standing_rows import is_long, standing_rows
 from glmserve.profile.suggestions import as_spec, obstacle, suggest
-from glmserve.profile.summaries import MOST_HISTOGRAMS, defined, histogram, moments, summarise
+from glmserve.profile.summaries import (
+    MOST_HISTOGRAMS,
+    defined,
+    histogram,
+    moments,
+    summarise,
+    tallied_histogram,
+    tallied_moments,
+)
+from glmserve.profile.tallies import MOST_DISTINCT, NumberTally, value_counts
 from glmserve.refusals import column_named
 from glmserve.schemas.profile import (
+    ColumnProfile,
     CorrelatedPair,
     Correlations,
     LevelCount,
@@ -29,6 +42,7 @@ from glmserve.schemas.profile import (
     TargetProfile,
     TargetShape,
 )
+from glmserve.settings import Limits
 from glmserve.table import GAP_CODE, Column, Table
 
 WEAK_BELOW = 0.1
@@ -36,14 +50,20 @@ CORRELATED_ABOVE = 0.7
 MOST_IN_MATRIX = 50
 MOST_COMPARED = 1_000
 MOST_PAIRS = 100
+_LIMITS = Limits()
 
 
-def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
-    outcome = None if target is None else _labelled(column_named(table, target, "target"))
-    features = [column for column in table if column.name != target]
+def profile(table: Table, dataset_id: str, target: str | None, limits: Limits = _LIMITS) -> Profile:
+    whole = None if target is None else column_named(table, target, "target")
     summaries = summarise(list(table), table.n_rows)
-    rows = np.arange(table.n_rows) if outcome is None else np.flatnonzero(~outcome.gaps())
-    unusable = find_unusable(features, rows, outcome, True) if features and len(rows) else {}
+    has_classes = whole is not None and summaries[whole.name].distinct <= 2 * MOST_LEVELS
+    standing = standing_rows(table, whole, has_classes, limits.scratch_dir)
+    outcome = None if target is None else _labelled(standing[target])
+    features = [column for column in standing if column.name != target]
+    if is_long(table):
+        unusable = _unusable_in_long(table, standing, whole, summaries)
+    else:
+        unusable = _unusable(features, outcome)
     for name, reason in unusable.items():
         summaries[name].left_out = reason
 
@@ -54,7 +74,13 @@ def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
         summaries[name].target_correlation = figure
 
     usable = [column for column in features if column.name not in unusable]
-    correlations, pairs, warnings = _between_columns(usable, outcome, strength, table.n_rows)
+    correlations, pairs, warnings = _between_columns(usable, outcome, strength, standing.n_rows)
+    if is_long(table):
+        limit = (
+            f"Quartiles, correlations and suggestions are from {sampling.SAMPLE_ROWS:,} rows, "
+            f"and a count of more than {MOST_DISTINCT:,} distinct numbers is an estimate."
+        )
+        warnings.append(_limited(limit))
     if sum(not column.is_coded for column in table) > MOST_HISTOGRAMS:
         warnings.append(_limited(f"Only the first {MOST_HISTOGRAMS} columns have histograms."))
     answer = Profile(
@@ -70,9 +96,9 @@ def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
         suggestions=[],
         warnings=warnings,
     )
-    if outcome is None:
+    if outcome is None or whole is None:
         return answer
-    answer.target = _describe_target(outcome)
+    answer.target = _describe_target(outcome, whole)
     others = [summaries[column.name] for column in features]
     if detail := obstacle(outcome, others):
         answer.warnings.append(Notice(code="no_suggestion", detail=detail, column=outcome.name))
@@ -80,6 +106,38 @@ def profile(table: Table, dataset_id: str, target: str | None) -> Profile:
         answer.suggestions = suggest(outcome, answer.target, others)
         answer.suggested_spec = as_spec(dataset_id, outcome.name, answer.suggestions)
     return answer
+
+
+def _unusable(features: Sequence[Column], target: Column | None) -> dict[str, str]:
+    if not features:
+        return {}
+    rows = np.arange(len(features[0])) if target is None else np.flatnonzero(~target.gaps())
+    return find_unusable(features, rows, target, True) if len(rows) else {}
+
+
+def _unusable_in_long(
+    table: Table, sample: Table, target: Column | None, summaries: dict[str, ColumnProfile]
+) -> dict[str, str]:
+    """Some rows suggest the reason, and the exact counts must bear it out."""
+    names = [name for name in table.columns if target is None or name != target.name]
+    outcome = target and _labelled(sample[target.name])
+    found = _unusable([sample[name] for name in names], outcome)
+    if target is not None:
+        outcome = _labelled(*sampling.picked([target], range(sampling.SAMPLE_ROWS)))
+    for name in names:
+        own = summaries[name]
+        if own.type == "number" and 2 * own.distinct > own.count:
+            # Only rows in a run show whether numbers count them.
+            found |= _unusable([table[name].take(slice(sampling.SAMPLE_ROWS))], outcome)
+        kind = found.get(name, "").partition(":")[0]
+        if kind in ("empty", "constant"):
+            if own.count and (own.distinct > 1 or own.missing or kind == "empty"):
+                del found[name]
+        elif kind and own.type != "text" and 2 * own.distinct <= own.count:
+            del found[name]
+        elif kind and table[name].is_coded:
+            found[name] = f"{kind}: {own.distinct:,} different values in {own.count:,} rows"
+    return found
 
 
 def _between_columns(
@@ -140,12 +198,16 @@ def _labelled(column: Column) -> Column:
     return Column(column.name, "category", values, tuple(column.levels[code] for code in used))
 
 
-def _describe_target(column: Column) -> TargetProfile:
+def _describe_target(column: Column, whole: Column) -> TargetProfile:
+    """`column` has the rows that stand for the `whole`."""
     ordered = np.sort(column.values[~column.gaps()])
     distinct, counts = np.unique(ordered, return_counts=True)
     if column.is_coded or len(distinct) == 2:
         numbers = (int(x) if x.is_integer() else x for x in distinct.tolist())
         labels: Sequence[Label] = column.levels or tuple(numbers)
+        if is_long(whole):
+            codes = [bisect_left(whole.levels, level) for level in column.levels[:MOST_LEVELS]]
+            counts = value_counts(whole, np.array(codes) if column.is_coded else distinct)
         classes = [
             LevelCount(level=label, count=count)
             for label, count in zip(labels[:MOST_LEVELS], counts.tolist(), strict=False)
@@ -154,11 +216,11 @@ def _describe_target(column: Column) -> TargetProfile:
     if not len(ordered):
         return TargetProfile(name=column.name, task="regression")
 
-    shapes = [_shape("none", ordered)]
+    shapes = [_shape("none", ordered, whole)]
     # log1p is for a target with zeros: beside log it would make the choice depend on the unit.
-    low = ordered[0]
+    low = whole.extremes()[0]
     allowed: dict[TransformName, bool] = {"sqrt": low >= 0, "log": low > 0, "log1p": low == 0}
-    shapes += [_shape(name, TRANSFORMS[name].of(ordered)) for name in allowed if allowed[name]]
+    shapes += [_shape(name, ordered, whole) for name in allowed if allowed[name]]
     best = min(shapes, key=lambda shape: np.inf if shape.skew is None else abs(shape.skew))
     return TargetProfile(
         name=column.name,
@@ -170,6 +232,12 @@ def _describe_target(column: Column) -> TargetProfile:
     )
 
 
-def _shape(name: Literal["none", TransformName], ordered: Floats) -> TargetShape:
-    (skew,) = defined(moments(ordered[None])[2])
-    return TargetShape(name=name, skew=skew, histogram=histogram(ordered))
+def _shape(name: Literal["none", TransformName], ordered: Floats, whole: Column) -> TargetShape:
+    change = np.asarray if name == "none" else TRANSFORMS[name].of
+    if is_long(whole):
+        tally = NumberTally(whole, change)
+        return TargetShape(
+            name=name, skew=tallied_moments(tally)[2], histogram=tallied_histogram(tally)
+        )
+    (skew,) = defined(moments((values := change(ordered))[None])[2])
+    return TargetShape(name=name, skew=skew, histogram=histogram(values))

@@ -154,7 +154,7 @@ class Datasets:
 
     def make_profile(self, dataset_id: str, target: str | None) -> bytes:
         target = self.get(dataset_id).default_target if target is None else target
-        return to_json(profile(self.table(dataset_id), dataset_id, target))
+        return to_json(profile(self.table(dataset_id), dataset_id, target, self._settings))
 
     def delete(self, dataset_id: str) -> None:
         _refuse_built_in(dataset_id, "deleted")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from glmserve.drift.movement import moved_output
 from glmserve.drift.report import drift_of, table_totals
 from glmserve.drift.stability import Judge, Verdicts
 from glmserve.errors import InvalidInput, NotFound
-from glmserve.ingest.conform import conform
+from glmserve.evaluation.many_rows import rows_at_once
+from glmserve.ingest.conform import conformed_blocks
 from glmserve.prediction.answers import Answerer
 from glmserve.schemas.drift import DayDrift, Distributions, Drift, TrafficDrift, VersionRows
 from glmserve.schemas.prediction import PredictOptions
@@ -55,9 +57,11 @@ class Drifts:
 
     def of_dataset(self, model: ReadyModel, dataset_id: str) -> Drift:
         counter = self.counter(model)
-        table = conform(self._datasets.table(dataset_id), model.scorer.predictor.inputs)
+        table, inputs = self._datasets.table(dataset_id), model.scorer.predictor.inputs
+        blocks = conformed_blocks(table, inputs, rows_at_once(model.scorer.predictor))
         answerer = Answerer(model.scorer, model.ranges, PredictOptions())
-        return drift_of(model.id, counter, table_totals(counter, answerer, table))
+        totals = reduce(np.add, (table_totals(counter, answerer, block) for block in blocks))
+        return drift_of(model.id, counter, totals)
 
     def of_name(
         self,

@@ -1,6 +1,7 @@
 """Stored models. A reference is an id, a name (its live version), or `name@3`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,12 +11,13 @@ from anyio import to_thread
 from glmserve.errors import InvalidInput, NotFound
 from glmserve.evaluation.classification import report_at
 from glmserve.evaluation.inference import chosen_inference
+from glmserve.evaluation.many_rows import evaluate_blocks, rows_at_once
 from glmserve.evaluation.other_rows import evaluate, evaluation_inputs
 from glmserve.evaluation.relativities import Uncertainty, relativities_of
 from glmserve.exports import Export, ExportFormat, export
 from glmserve.features.rows import TrainingRows
 from glmserve.ingest.builtins import BUILT_IN_NAMES
-from glmserve.ingest.conform import conform
+from glmserve.ingest.conform import conform, conformed_blocks, conformed_rows
 from glmserve.json_types import Notice, Page
 from glmserve.model.predictor import Predictor
 from glmserve.prediction.effects import effect_curves
@@ -194,9 +196,16 @@ class Models:
         evidence = Evidence.model_validate_json(kept) if kept else None
         facts = self.facts(model.id)
         table = self._datasets.table_like(dataset_id, facts.spec.precedent if facts else None)
-        table = conform(table, evaluation_inputs(predictor, evidence, table))
+        inputs, most = evaluation_inputs(predictor, evidence, table), rows_at_once(predictor)
         fingerprint = self._provenance.fingerprint(model.id)
-        report = evaluate(predictor, evidence, table, threshold, fingerprint)
+        if table.n_rows <= most:
+            report = evaluate(predictor, evidence, conform(table, inputs), threshold, fingerprint)
+        else:
+            blocks, some = (
+                conformed_blocks(table, inputs, most),
+                partial(conformed_rows, table, inputs),
+            )
+            report = evaluate_blocks(predictor, evidence, blocks, some, threshold, fingerprint)
         if fingerprint is None:
             detail = (
                 "It is unknown whether the model was trained on some of these rows: "
