@@ -17,6 +17,7 @@ from benchmarks.sections import (
     large_files,
     larger_than_memory,
     memory,
+    model_pages,
     python,
     resilience,
     routes,
@@ -43,6 +44,7 @@ SECTIONS = {
     "memory": memory.memory,
     "python": python.python,
     "routes": routes.routes,
+    "model-pages": model_pages.model_pages,
 }
 
 

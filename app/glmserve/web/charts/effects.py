@@ -43,12 +43,7 @@ def effect(
         _lines(axes, axis, [(entry.values, entry.label) for entry in effects])
         _value_axis(axes, "y", scale, multiplies)
         if rows:
-            # No tick is put beside the histogram, where it would seem to measure that.
-            low, high = axes.get_ylim()
-            ticks = zip(axes.get_yticks(), axes.get_yticklabels(), strict=True)
-            kept = {tick: label.get_text() for tick, label in ticks if low <= tick <= high}
-            axes.set_yticks(list(kept), list(kept.values()))
-            row_shares.under_lines(axes, rows)
+            row_shares.under_lines(axes, axis, rows)
     else:
         shown = _bars(axes, effects)
         if rows:

@@ -21,18 +21,24 @@ def at_points(rows: RowShares, axis: EffectAxis, levels: Sequence[str]) -> RowSh
     return rows.model_copy(update={"shares": shares, "values": []})
 
 
-def under_lines(axes: Axes, rows: RowShares) -> None:
+def under_lines(axes: Axes, axis: EffectAxis, rows: RowShares) -> None:
     """Call it after drawing. It makes room under the lines, and keeps their span across."""
     from matplotlib.collections import PolyCollection
 
     if not any(rows.shares):
         return
     (start, end), (low, high) = axes.get_xlim(), axes.get_ylim()
+    # No tick is put beside the histogram, where it would seem to measure that.
+    ticks = zip(axes.get_yticks(), axes.get_yticklabels(), strict=True)
+    kept = {tick: label.get_text() for tick, label in ticks if low <= tick <= high}
+    axes.set_yticks(list(kept), list(kept.values()))
     if rows.edges:
         centres, width = (np.array(rows.edges[:-1]) + rows.edges[1:]) / 2, np.diff(rows.edges)[0]
     else:
         centres, span = np.array(rows.values), end - start
         width = np.clip(np.diff(centres).min(initial=span), span / 150, span / 14)
+        if axis.kind == "number" and not axis.part and not (centres % 1).any():
+            axes.locator_params(axis="x", integer=True)
     heights = _HEIGHT * np.array(rows.shares) / max(rows.shares)
     bars = [
         [(left, 0), (left, height), (left + 0.9 * width, height), (left + 0.9 * width, 0)]
