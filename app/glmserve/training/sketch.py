@@ -7,12 +7,13 @@ import numpy as np
 from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.features.rows import Coding
+from glmserve.model.date_parts import date_part
 from glmserve.model.factors import Axis
 from glmserve.schemas.sketch import RowShares, Sketch
 from glmserve.training.fit import Fit
 from glmserve.training.plan import Plan
 
-_COLUMNS, _ROWS, _BINS, _FEW_VALUES = 30, 20_000, 40, 60
+_COLUMNS, _ROWS, _BINS, _FEW_VALUES = 30, 10_000, 40, 60
 _DIGEST_COLUMNS, _DIGEST_ROWS = 50, 200
 
 
@@ -43,21 +44,25 @@ def _row_shares(plan: Plan, fit: Fit) -> list[RowShares]:
 def _of_axis(plan: Plan, axis: Axis, rows: Ints) -> RowShares:
     column, name = plan.table[axis.column], plan.spec.weight_column
     weights = spill.full(len(rows), 1) if name is None else plan.table[name].gather(rows)
-    coding = Coding.of(column, rows, None, axis.part)
-    column.release()
-    shares = (
-        spill.counts(coding.codes, len(coding.counts), weights)[: len(coding.keys)] / weights.sum()
-    )
-    found = RowShares(column=axis.column, part=axis.part, shares=[])
-    if not column.is_coded:
-        values = np.array(coding.keys, float)
-        are_codes = column.type == "number" and column.name in plan.spec.features.categorical
-        if len(values) <= _FEW_VALUES or are_codes or axis.part:
-            found.values = values.tolist()
+    found, total = RowShares(column=axis.column, part=axis.part, shares=[]), weights.sum()
+    if column.is_coded:
+        coding = Coding.of(column, rows, None)
+        counts = spill.counts(coding.codes, len(coding.counts), weights)[: len(coding.keys)]
+    else:
+        values = date_part(column.gather(rows), axis.part) if axis.part else column.gather(rows)
+        known = ~np.isnan(values)
+        values, weights = values[known], weights[known]
+        distinct, are_codes = np.unique(values), column.name in plan.spec.features.categorical
+        if len(distinct) <= _FEW_VALUES or are_codes or axis.part:
+            found.values = distinct.tolist()
+            counts = np.bincount(distinct.searchsorted(values), weights)
         else:
-            shares, edges = np.histogram(values, _edges(values), weights=shares)
+            edges = _edges(distinct)
             found.edges = edges.tolist()
-    found.shares = shares.round(7).tolist()
+            places = edges.searchsorted(values) + (values == edges[0])
+            counts = np.bincount(places, weights, len(edges))[1 : len(edges)]
+    column.release()
+    found.shares = (counts / total).round(7).tolist()
     return found
 
 
