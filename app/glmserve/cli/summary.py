@@ -55,7 +55,9 @@ def print_scores(report: Json) -> None:
         for name, score in worth_showing(report["metrics"]).items()
     ]
     print_table(["", "model", "baseline", "95% interval"], rows)
-    if (error := (report["residuals"] or {}).get("median_size")) is not None:
+    if report["metrics"].get("pseudo_r2") is not None and (balance := report.get("balance")):
+        say(f"The Gini is {cell(balance['gini'])}.")
+    elif (error := (report["residuals"] or {}).get("median_size")) is not None:
         say(f"The median error is {cell(error)}.")
     for reason in dict.fromkeys(report.get("intervals_withheld", {}).values()):
         say(f"Some scores have no interval. {reason}")
