@@ -91,3 +91,24 @@ def test_the_pages_and_tables_show_hazard_ratios(client, route):
     assert client.get(f"{route}/effects").json()["scale"] == "log of the hazard"
     for page in (f"{route}/report.html", route.removeprefix("/api/v1")):
         assert "concordance" in client.get(page).text.lower()
+
+
+def test_events_after_the_models_last_time_are_not_held_against_it(client, train, upload):
+    titles, *lines = patients(2).splitlines()
+    cells = (line.split(",") for line in lines)
+    early = [",".join(one if int(one[2]) <= 99 else [*one[:2], "99", "alive"]) for one in cells]
+    model = train(dataset=upload("\n".join([titles, *early])), **SPEC)
+    report = client.post(f"/api/v1/models/{model}/evaluate", json={"dataset": upload(patients(1))})
+    assert report.json()["balance"]["total"]["ratio"] == pytest.approx(1, abs=0.15)
+
+
+def test_times_in_another_unit_than_the_durations_get_a_warning(client, train, upload):
+    titles, *lines = patients().splitlines()
+    cells = (line.split(",") for line in lines)
+    clocks = [f"{a},{b},{days}:00:00,{status}" for a, b, days, status in cells]
+    model = train(dataset=upload("\n".join([titles, *clocks])), **SPEC)
+    path = f"/api/v1/models/{model}/predict?times="
+    (warning,) = client.post(f"{path}365", json=ROWS).json()["warnings"]
+    assert warning["code"] == "early_times" and "in seconds" in warning["detail"]
+    for fine in ("0", "365&times=360000"):
+        assert not client.post(path + fine, json=ROWS).json()["warnings"]

@@ -47,6 +47,15 @@ def test_inference_names_its_errors_and_its_rows(cli, model):
     text = cli.text("inference", plain, "--covariance", "robust")
     assert "353 of the file's 442 rows" in text and "robust" in text and "bmi" in text
     assert_refused(cli.run("inference", model["id"]), 2, "no standard errors")
+    assert "proportionality" not in text
+
+
+def test_inference_shows_whether_hazards_are_proportional(cli, tmp_path):
+    path = tmp_path / "study.csv"
+    rows = (f"{row % 5},{row * 7 % 23 + 1},{int(row % 3 > 0)}" for row in range(60))
+    path.write_text("\n".join(["dose,days,died", *rows]))
+    flags = ["--target", "days", "--family", "cox", "--event-column", "died", "--penalty", "none"]
+    assert "proportionality" in cli.text("inference", cli.json("train", path, *flags)["id"])
 
 
 def test_monotone_holds_a_curve_to_its_direction(cli, client, houses):

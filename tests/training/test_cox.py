@@ -12,6 +12,7 @@ from glmserve.training.plan import make_plan
 from tests.training.fits import (
     NO_PENALTY,
     failure,
+    fit,
     linear,
     predict,
     rows_of,
@@ -120,8 +121,31 @@ def test_an_effect_that_reverses_fails_the_test_of_proportionality():
     data, random = study(600), np.random.default_rng(5)
     early, late = (random.exponential(np.exp(sign * data["x2"])) for sign in (-1, 1))
     data["y"] = np.where(early < 0.5, early, 0.5 + late)
-    first, _, last = column(cox(data, penalty=NO_PENALTY), "proportionality_p_value")
-    assert last < 1e-6 < 0.01 < first
+    for kind in ("model", "robust"):
+        first, _, last = column(cox(data, penalty=NO_PENALTY), "proportionality_p_value", kind)
+        assert last < 1e-6 < 0.01 < first
+
+
+def test_proportionality_is_seldom_rejected_in_matched_pairs():
+    pair, p_values = np.arange(200) // 2, []
+    for seed in range(120):
+        frailty = 4 * np.random.default_rng(seed).normal(size=100)[pair]
+        data = study(200, 1, seed + 500, signal=lambda x, own=frailty: own)
+        data |= {"x0": np.arange(200) % 2 * 1.0, "g": pair * 1.0}
+        model = cox(data, penalty=NO_PENALTY, split={"group_column": "g"}, cv={"folds": 2})
+        p_values += column(model, "proportionality_p_value", "cluster").tolist()
+    assert 0.005 < np.mean(np.less(p_values, 0.05)) < 0.1
+
+
+def test_repeating_each_patient_leaves_the_clustered_test_of_proportionality():
+    data = study(500) | {"g": np.arange(500.0)}
+    once, thrice = (
+        cox(rows_of(data, rows), penalty=NO_PENALTY, split={"group_column": "g"})
+        for rows in (np.arange(500), np.arange(500).repeat(3))
+    )
+    for model in (once, thrice):
+        found = column(model, "proportionality_p_value", "cluster")
+        assert found == pytest.approx(column(once, "proportionality_p_value"), abs=0.1)
 
 
 def penalised(x, times, events, strength, ratio):
@@ -267,3 +291,48 @@ def test_a_leak_a_mistyped_value_and_repeated_patients_are_named():
     visits = study(900, signal=lambda x: 0.3 * x[0] + own)
     visits["patient"] = np.array([f"p{number}" for number in patient], object)
     assert "optimistic_split" in warnings_of(cox(visits, split={"test_size": 0.2}, **DEFAULT))
+
+
+@pytest.mark.parametrize("name", ["censored", "CNSR", "isAlive", "survived", "event_free", "cens"])
+def test_a_name_that_says_the_opposite_needs_the_value_of_the_event(name):
+    data = study(80)
+    wanted = cox(data, penalty=NO_PENALTY).facts.coefficients
+    data[name] = 1 - data.pop("died")
+    options = {"family": "cox", "event_column": name, "penalty": NO_PENALTY}
+    assert failure(data, **options).code == "event_value_required"
+    assert fit(data, event_value=0, **options).facts.coefficients == wanted
+
+
+@pytest.mark.parametrize("name", ["survival_status", "inactive", "license_lost", "census_exit"])
+def test_other_names_take_1_for_the_event(name):
+    data = study(80)
+    data[name] = data.pop("died")
+    assert fit(data, family="cox", event_column=name).facts.spec.event_value == 1
+
+
+def test_a_third_mark_is_named():
+    data = study(80)
+    marks = np.array(["alive", "dead"], object)[(data["died"] > 0) * 1]
+    assert not warnings_of(cox(data | {"died": marks}, event_value="dead"))
+    marks[:3] = "died"
+    (warning,) = cox(data | {"died": marks}, event_value="dead").facts.warnings
+    assert warning.code == "several_censored_values" and "'died' in 3 rows" in warning.detail
+
+
+@pytest.mark.parametrize("options", [{}, DEFAULT])
+def test_a_column_that_gives_away_the_event_or_the_time_is_named(options):
+    data, random = study(400), np.random.default_rng(1)
+    cause = np.where(data["died"], random.choice(np.array(["heart", "lung"], object), 400), None)
+    relapse = np.minimum(data["y"], random.exponential(0.5, 400))
+    for name, values in (("cause", cause), ("relapse", relapse)):
+        found = cox(data | {name: values}, **options).facts.warnings
+        assert [one.column for one in found if one.code == "target_leak"] == [name]
+    coarse = study(400, ties=0.7)
+    assert "target_leak" not in warnings_of(cox(coarse | {"x0": 1.0 * (coarse["x0"] < -1)}))
+
+
+@pytest.mark.parametrize("ties", [1, 3])
+def test_coarse_times_have_as_many_events_as_expected(ties):
+    data = study(6000, ties=ties)
+    model = cox(data, penalty=NO_PENALTY, split={"test_size": 0.5})
+    assert model.evidence.report.balance.total.ratio == pytest.approx(1, abs=0.06)

@@ -34,4 +34,8 @@ def inference(client: Client, model: str, covariance: str | None, as_json: bool)
     say(found["reason"])
     say()
     header = ["term", "estimate", "standard error", "95% from", "to", "p-value"]
-    print_table(header, [[term[field] for field in _FIELDS] for term in found["terms"]])
+    fields = list(_FIELDS)
+    if any("proportionality_p_value" in term for term in found["terms"]):
+        header.append("p-value of proportionality")
+        fields.append("proportionality_p_value")
+    print_table(header, [[term.get(field) for field in fields] for term in found["terms"]])

@@ -30,6 +30,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learns from every row. `sample_weight` is the spec's `weight_column`."""
+        if self.family == "cox":
+            detail = "Cox regression needs an event_column. Train it with glmserve.Client."
+            raise Refused("conflicting_options", detail)
         rows = checked_rows(self, X, is_fit=True)
         target = Column(target_name(y), "number", checked_target(self, y, rows, np.float64))
         self._fit(X, rows, target, checked_weights(sample_weight, target.values))

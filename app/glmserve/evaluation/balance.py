@@ -6,13 +6,12 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample, defined
-from glmserve.evaluation.survival import expected_events
+from glmserve.evaluation.survival import actual_and_expected
 from glmserve.features.bands import number_bands
 from glmserve.features.rows import GAP_LABEL
 from glmserve.metrics.curves import rank
 from glmserve.metrics.lift import deciles, exposure_ranks, gini
 from glmserve.model.families import FAMILIES
-from glmserve.model.risk_sets import events_of
 from glmserve.schemas.report import Balance, Band, ColumnBalance
 from glmserve.table import GAP_CODE, Column, Table
 
@@ -36,7 +35,7 @@ def balance_of(sample: Sample, table: Table, rows: Ints, ranked: Sequence[str]) 
     # Rows with one rate must tie, though dividing by their exposures leaves them a digit apart.
     ranks = exposure_ranks((means / own).astype(np.float32) if name else means, amounts[0])
     if predictor.survival:
-        amounts[1:] = np.array([events_of(y), expected_events(sample)[order]]) * weights
+        amounts[1:] = actual_and_expected(sample)[:, order] * weights
     ks = np.nan
     if predictor.classes:
         found = rank(y == 1, means, weights)

@@ -1,6 +1,7 @@
 """The report on a Cox model."""
 
 import numpy as np
+from scipy import special
 
 from glmserve.arrays import Floats
 from glmserve.evaluation.sample import Sample, as_counts, as_intervals, as_scores, defined
@@ -32,11 +33,18 @@ def survival_report(sample: Sample, baseline: Sample, source: ReportSource) -> R
     )
 
 
-def expected_events(sample: Sample) -> Floats:
-    """Of each row, over its own time."""
-    survival = sample.predictor.survival
+def actual_and_expected(sample: Sample) -> Floats:
+    """(2, rows): each row's events, over as much of its time as the model knows.
+
+    A row with an event was at risk for only a part of the hazard's step at that time. It gets the
+    mean of that part, which matters where times are coarse and the steps large.
+    """
+    survival, times, risks = sample.predictor.survival, np.abs(sample.y), sample.response()[0]
     assert survival
-    return np.asarray(survival.cumulative_hazard(np.abs(sample.y)) * sample.response()[0])
+    events = events_of(sample.y) & (times <= survival.last_time)
+    before = survival.cumulative_hazard(np.nextafter(times, -1))
+    step = (survival.cumulative_hazard(times) - before) * risks
+    return np.array([events, before * risks + np.where(events, 1 - 1 / special.exprel(step), step)])
 
 
 def _scores(sample: Sample, concordance: Concordance) -> Scores:

@@ -239,7 +239,13 @@ class Hazards:
         """By row: how far its value lay from its risk set's, at its event."""
         return values * self.sets.timeline.events - self.at_own_event(self.means(values))
 
-    def score_residuals(self, values: Floats) -> Floats:
-        """By row: its part in the gradient of the log likelihood, along a feature's values."""
-        shared = self.risks * self.sets.while_at_risk(self.steps * self.means(values))
-        return self.schoenfeld_residuals(values) - self.expected * values + shared
+    def score_residuals(self, values: Floats, factors: Floats | None = None) -> Floats:
+        """By row: its part in the gradient of the log likelihood, along a feature's values.
+
+        With `factors`, by step, the feature changes with time: it is the values times those.
+        """
+        own, steps = self.schoenfeld_residuals(values), self.steps
+        if factors is not None:
+            own, steps = own * self.at_own_event(factors), steps * factors
+        total = self.sets.while_at_risk
+        return own + self.risks * (total(steps * self.means(values)) - values * total(steps))

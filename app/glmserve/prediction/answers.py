@@ -7,6 +7,7 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.errors import InvalidInput
+from glmserve.json_types import Notice
 from glmserve.model.predictor import Predictor
 from glmserve.prediction.batch import Batch
 from glmserve.prediction.intervals import Intervals, check_level
@@ -16,6 +17,7 @@ from glmserve.prediction.scorer import Scorer, WordsFound
 from glmserve.schemas.prediction import Cell, PredictOptions
 
 _EXPLAINED_CELLS = 2**16
+_EARLY_SHARE = 0.002
 _CELLS_A_TEXT = 100
 _ANSWERED_AT_ONCE_BYTES = 2**22
 _SHORTEST_NUMBER = len("0.0,")
@@ -52,9 +54,29 @@ def _cumulative_hazards(predictor: Predictor, times: list[float]) -> Floats:
         raise InvalidInput(
             "time_out_of_range",
             f"`times` has {max(times):.15g}, but no training row was followed beyond "
-            f"{survival.last_time:.15g}. Give times in the unit of {predictor.target!r}.",
+            f"{survival.last_time:.15g}. {_unit_of_times(predictor)}",
         )
     return survival.cumulative_hazard(np.array(times))
+
+
+def _unit_of_times(predictor: Predictor) -> str:
+    if predictor.target_format.duration:
+        return f"Give times in seconds, as which the durations in {predictor.target!r} were read."
+    return f"Give times in the unit of {predictor.target!r}."
+
+
+def _early_times(predictor: Predictor, times: list[float]) -> list[Notice]:
+    """Times in too large a unit give everyone a survival near 1."""
+    if (survival := predictor.survival) is None or not any(times):
+        return []
+    first = next(filter(None, survival.times), 0)
+    if max(times) >= max(first, survival.last_time * _EARLY_SHARE):
+        return []
+    detail = (
+        f"`times` ends at {max(times):.15g}, but the training rows had events from "
+        f"{survival.times[0]:.15g} to {survival.times[-1]:.15g}. {_unit_of_times(predictor)}"
+    )
+    return [Notice(code="early_times", detail=detail, column=predictor.target)]
 
 
 class Answerer:
@@ -76,6 +98,9 @@ class Answerer:
             check_level(predictor, level)
             self._intervals = Intervals(predictor, level)
         self._hazards = _cumulative_hazards(predictor, options.times) if options.times else None
+
+    def notices(self) -> list[Notice]:
+        return self.tally.notices() + _early_times(self.scorer.predictor, self.options.times)
 
     def batch_rows(self, longest_id: int = 0) -> int:
         """Few enough that neither the work nor its answer takes much memory."""

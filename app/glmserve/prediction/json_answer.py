@@ -57,7 +57,7 @@ def row_fields(scorer: Scorer, scored: Scored) -> dict[str, Sequence[Any]]:
 
 
 def warnings_as_data(answerer: Answerer) -> list[dict[str, Any]]:
-    return [notice.model_dump() for notice in answerer.tally.notices()]
+    return [notice.model_dump() for notice in answerer.notices()]
 
 
 def json_answer(answerer: Answerer, scored: Scored, model_id: str) -> bytes:

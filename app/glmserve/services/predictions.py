@@ -160,7 +160,7 @@ class Predictions:
             if scored.chosen is not None:  # A long label is stored once, and written for each row.
                 size += sum(map(len, map(str, fields["predictions"][-len(scored.chosen) :])))
                 check_answer_size(size, self._settings)
-        return fields, answerer.tally.notices(), answerer.predicted()
+        return fields, answerer.notices(), answerer.predicted()
 
     def _spool(
         self,
@@ -189,7 +189,7 @@ class Predictions:
                 write_csv(answerer, within_limit(), spooled.new_file())
             else:
                 write_arrow(answerer, within_limit(), model.id, format, spooled.new_file())
-        spooled.warnings, spooled.predicted = answerer.tally.notices(), answerer.predicted()
+        spooled.warnings, spooled.predicted = answerer.notices(), answerer.predicted()
         return spooled
 
     def _answer_file(

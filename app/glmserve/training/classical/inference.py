@@ -234,7 +234,11 @@ class _Tests:
         figures = [errors, p_values, estimates - reach, estimates + reach, freedom]
         if isinstance(self.sandwich, SurvivalSandwich):
             fields.append("proportionality_p_value")
-            figures.append(self.sandwich.proportionality(np.square(errors)))
+            figures.append(
+                self.sandwich.proportionality(variances)
+                if kind == "model"
+                else self.sandwich.robust_proportionality(self._independent(kind), freedom)
+            )
         columns = map(finite_or_null, figures)
         copies = self.whole if kind == "model" else self.copies
         dispersion = self._dispersion(copies) * self._exposure_unit()

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from glmserve import spill
-from glmserve.arrays import Bools, Ints
+from glmserve.arrays import Bools, Floats, Ints
 from glmserve.evaluation.row_hashes import Hashes
 from glmserve.features.target_traits import NEAR_PERFECT
 from glmserve.json_types import Notice
+from glmserve.model.risk_sets import events_of
 from glmserve.schemas.model import Importance
 from glmserve.schemas.report import Report, Scores
 from glmserve.table import Column
@@ -28,14 +29,52 @@ _FEWEST_OF_A_CLASS = 5
 _MOST_COLUMNS, _MOST_ROWS = 200, 20_000
 _FORMULA_COLUMNS, _FORMULA_ROWS = 20, 2_000
 _BYTES_A_ROW = 60
+_SAME_TIMES, _FEWEST_SAME_TIMES = 0.25, 10
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def leak_warnings(
     plan: Plan, importance: list[Importance], train: Scores, report: Report
 ) -> list[Notice]:
-    found = (_target_leak(plan, importance, train, report), _repeated_rows(plan))
-    return [notice for notice in found if notice]
+    leak = _target_leak(plan, importance, train, report) or _known_afterwards(plan, importance)
+    return [notice for notice in (leak, _repeated_rows(plan)) if notice]
+
+
+def _known_afterwards(plan: Plan, importance: list[Importance]) -> Notice | None:
+    """A column can give away half of a Cox model's target, and leave its concordance well below 1.
+
+    A cause of death tells who had the event. The time to another outcome ends with the follow-up.
+    """
+    if not plan.family.has_risk_sets:
+        return None
+    rows = np.concatenate([plan.train, plan.test])
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    times, events = np.abs(plan.y[rows]), events_of(plan.y[rows]).astype(np.intp)
+    # Among many columns, some would set a few rows apart by chance.
+    can_tell = np.bincount(events, minlength=2).min() >= 2 * _FEWEST_OF_A_CLASS
+    signs = {}
+    for name in [one.name for one in importance if one.spread][:_MOST_COLUMNS]:
+        column = plan.table[name]
+        if column.type == "number" and _often_equal(column.values[rows], times):
+            signs[name] = f"{quoted(name)} often equals {quoted(plan.target)}"
+        elif can_tell and _sets_apart(column, rows, events).any():
+            signs[name] = f"{quoted(name)} tells which rows had the event"
+    if not signs:
+        return None
+    return Notice(
+        code="target_leak",
+        detail=f"{'; '.join(list(signs.values())[:5])}. If such a column is known only after the "
+        "follow-up begins, the scores and hazard ratios are wrong: put it in features.exclude.",
+        column=next(iter(signs)),
+    )
+
+
+def _often_equal(values: Floats, times: Floats) -> bool:
+    """Far more often than two columns of few values are by chance."""
+    same, ordered = values == times, np.sort(times)
+    alike = np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
+    is_often = same.mean() - alike.mean() / len(times) >= _SAME_TIMES
+    return bool(is_often and same.sum() >= _FEWEST_SAME_TIMES)
 
 
 def _target_leak(

@@ -21,7 +21,7 @@ from glmserve.schemas.spec import Spec
 from glmserve.table import Column, Table
 from glmserve.training.plan.checks import check_options, unused_options
 from glmserve.training.plan.columns import check_features, left_out_by_spec
-from glmserve.training.plan.events import check_events, find_events
+from glmserve.training.plan.events import censoring_warnings, check_events, find_events
 from glmserve.training.plan.folds import Folds, make_folds
 from glmserve.training.plan.roles import (
     role_columns,
@@ -140,6 +140,7 @@ def make_plan(table: Table, spec: Spec) -> Plan:
         events, value = find_events(roles.get("event_column"), rows, spec)
         y, strata = follow_up(y, events), events[rows].astype(np.intp)
         spec = spec.model_copy(update={"event_value": value})
+        warnings += censoring_warnings(roles["event_column"], rows, value)
 
     train, test = split_rows(table, rows, strata, spec.split)
     warnings += _between_the_sides(len(rows) - len(train) - len(test), spec)

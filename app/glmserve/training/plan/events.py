@@ -1,10 +1,12 @@
 """Which rows of a Cox model ended in the event."""
 
+import re
+
 import numpy as np
 
 from glmserve.arrays import Bools, Ints
 from glmserve.errors import InvalidInput
-from glmserve.json_types import Label
+from glmserve.json_types import Label, Notice
 from glmserve.model.labels import distinct_labels, find_label, has_target
 from glmserve.refusals import refuse_values
 from glmserve.schemas.spec import Spec
@@ -12,6 +14,11 @@ from glmserve.table import Column
 from glmserve.wording import counted, listed, quoted
 
 _MOST_VALUES = 20
+# Under such a name, yes or 1 can mean that there was no event. CNSR is the name in CDISC's files.
+_SAYS_NO_EVENT = re.compile(
+    r"(?<![a-z])(cens(or|ur|$|[^a-z])|cnsr|alive|living|surviv(ed|or|ing|es)|active|retained|"
+    r"(event|disease|relapse|progression)[^a-z]?free$)"
+)
 
 
 def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, Label]:
@@ -42,12 +49,43 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
                 f"event_column: {name} has the values {listed(labels)}. Set event_value to the one "
                 "that marks the event. All others then count as censored.",
             )
+        if place is not None and _SAYS_NO_EVENT.search(_spaced(column.name)):
+            raise InvalidInput(
+                "event_value_required",
+                f"event_column: under the name {name}, {quoted(labels[place])} may mark the rows "
+                f"that had no event. Set event_value to the one of {listed(labels)} that marks "
+                "the event.",
+            )
     if place is None:
         wanted = "an event" if spec.event_value is None else quoted(spec.event_value)
         raise InvalidInput(
             "no_events", f"event_column: no row has {wanted} in {name}, only {listed(labels)}."
         )
     return column.values == stored[place], labels[place]
+
+
+def _spaced(name: str) -> str:
+    """In lower case, with the words of isCensored apart."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def censoring_warnings(column: Column, rows: Ints, event: Label) -> list[Notice]:
+    """A third mark is a competing cause, an unknown outcome or another spelling of the event."""
+    labels, stored = distinct_labels(column, rows)
+    if len(labels) < 3:
+        return []
+    values = column.values[rows]
+    others = ", ".join(
+        f"{quoted(label)} in {counted(int(np.count_nonzero(values == own)), 'row')}"
+        for label, own in zip(labels, stored, strict=True)
+        if label != event
+    )
+    detail = (
+        f"Only {quoted(event)} in {quoted(column.name)} is the event. These all count as "
+        f"censored: {others}. If one also means the event, correct it. If one is a competing "
+        "cause, 1 − survival overstates how many will have the event."
+    )
+    return [Notice(code="several_censored_values", detail=detail, column=column.name)]
 
 
 def check_events(events: Bools, name: str | None) -> None:
