@@ -109,6 +109,21 @@ def test_a_date_gives_a_trend_a_month_a_weekday_and_an_hour():
     assert predict(model, data) == pytest.approx(y, abs=1e-9)
 
 
+def test_very_many_dates_give_waves_in_place_of_indicators():
+    hours = np.random.default_rng(0).integers(0, 24 * 900, (30, 2_000))
+    days = hours / 24
+    days[0, ::50] = np.nan
+    y = np.nan_to_num(0 * days[0] + 3 * np.sin(2 * np.pi * hours[0] / 24))
+    dates = {f"d{i}": Column(f"d{i}", "date", own) for i, own in enumerate(days)}
+    model = fit(dates | {"y": y}, penalty={"kind": "ridge", "lambda": 1e-9})
+    found = {name: w for name, w in model.facts.coefficients.items() if abs(w) > 1e-6}
+    assert found == pytest.approx({"sin(d0.hour)": 3})
+    assert predict(model, dates) == pytest.approx(y, abs=1e-5)
+
+    fewer = dict(list(dates.items())[:5]) | {"y": y}
+    assert "d0.hour=6" in fit(fewer, penalty={"kind": "ridge", "lambda": 1}).facts.coefficients
+
+
 def test_a_column_named_like_a_term_keeps_its_own_coefficient():
     x, z = np.random.default_rng(0).normal(size=(2, 40))
     data = {"x": x, "x^2": z, "y": 2 * x**2 + 5 * z}

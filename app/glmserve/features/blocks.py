@@ -21,6 +21,9 @@ _FEW_ROWS, _MANY_LEVELS, _MOST_LEVELS = 5, 20, 1_000
 _STRAY_ROWS, _ENOUGH_ROWS = 3, 200
 # A part of a date is useful once the training rows span about two of its cycles, in days.
 _DATE_SPANS: dict[DatePart, float] = {"month": 600, "weekday": 13, "hour": 1.9}
+_CYCLES: dict[DatePart | None, int] = {"month": 12, "weekday": 7, "hour": 24}
+# Under a penalty, dates give waves in place of over so many indicators, unless each has these rows.
+_MANY_DATE_LEVELS, _ROWS_A_DATE_LEVEL = 1_000, 20
 
 
 class DenseBlock(NamedTuple):
@@ -115,6 +118,36 @@ def _date_parts(rows: TrainingRows, name: str) -> list[Block]:
     return [term for term in terms if len(term.codings[0].keys) > 1]
 
 
+def _waves(coding: Coding) -> list[Block]:
+    """The sine and the cosine of a part of a date, over its cycle."""
+    angles = 2 * np.pi * np.array(coding.keys) / _CYCLES[coding.part]
+    return [
+        DenseBlock.of(
+            f"{wave.__name__}({coding.column}.{coding.part})",
+            coding.lookup(np.append(wave(angles).round(12), 0)[: len(coding.counts)]),
+        )
+        for wave in (np.sin, np.cos)
+    ]
+
+
+def _with_few_date_levels(rows: TrainingRows, blocks: list[Block]) -> list[Block]:
+    """A fit holds matrices of features by features, which a hundred dates would make gigabytes."""
+    parts = {
+        place: block
+        for place, block in enumerate(blocks)
+        if type(block) is IndicatorBlock and block.codings[0].part
+    }
+    count = sum(len(block.listed) for block in parts.values())
+    allowed = max(_MANY_DATE_LEVELS, len(rows.index) / _ROWS_A_DATE_LEVEL)
+    if count <= allowed or rows.spec.penalty.is_zero:
+        return blocks
+    return [
+        new
+        for place, block in enumerate(blocks)
+        for new in (_waves(parts[place].codings[0]) if place in parts else [block])
+    ]
+
+
 def _common_levels(rows: TrainingRows, coding: Coding) -> Ints:
     listed = _listed_levels(rows, coding)
     return listed[coding.counts[listed] >= _least_count(rows, coding)]
@@ -180,6 +213,7 @@ def blocks_of(rows: TrainingRows) -> list[Block]:
         else:
             blocks.append(_line(name))
             blocks += [block for build in _BESIDE_A_LINE for block in build(rows, name)]
+    blocks = _with_few_date_levels(rows, blocks)
     for pair in wanted.interactions:
         blocks += _interaction(rows, pair)
     return [block for block in blocks if isinstance(block, DenseBlock) or len(block.listed)]
