@@ -36,7 +36,7 @@ BLOCK_ROWS = 2**16
 # Shares of the job's memory. One array this large makes a job spill, whatever was expected.
 _TOO_LARGE = 1 / 4
 # The pages of files that may be resident, and the work on a sample.
-_RESIDENT, _FOR_A_SAMPLE = 0.1, 0.45
+_RESIDENT, _FOR_A_SAMPLE = 0.07, 0.45
 # A smaller array is not worth a file: for a while, and for the whole job.
 _SMALL, _SMALL_TO_KEEP = 1 / 512, 1 / 8192
 _NO_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG

@@ -30,7 +30,8 @@ def random_basis(rows, seed=0, lower=None):
             Margin(positions, slots, interpolates, functions, [], *limits, squares=squares)
         )
     words = 1.0 * (random.random((rows, 4)) < 0.2)
-    basis = Basis(rows, margins, [sparse.csr_array(words)]).with_terms(np.array(TERMS))
+    stacked = np.array([margin.positions for margin in margins], np.float32)
+    basis = Basis(stacked, margins, [sparse.csr_array(words)]).with_terms(np.array(TERMS))
 
     def columns(margin):
         functions = np.eye(margin.slots) if margin.functions is None else margin.functions

@@ -13,6 +13,7 @@ from glmserve import spill
 from glmserve.errors import InvalidInput, Unavailable
 from glmserve.prediction.scorer import Scorer
 from glmserve.store.table_format import open_table, write_table
+from glmserve.table import Column
 from glmserve.training.plan import make_plan
 from glmserve.training.run import train
 from glmserve.training.size import refuse_if_too_large, within_memory
@@ -139,6 +140,17 @@ def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
     assert model.facts.metrics.test.roc_auc == pytest.approx(
         model.facts.metrics.train.roc_auc, 0.03
     )
+
+
+def test_a_date_with_every_margin_that_it_can_have(small_blocks, tmp_path):
+    random = np.random.default_rng(0)
+    days = random.choice(random.choice(24 * 2_000, 1_100, replace=False), 4_500) / 24
+    days[:2_400] = 100 + np.arange(2_400) % 700 / 24
+    y = np.sin(2 * np.pi * days) + random.normal(size=len(days)) / 10
+    table, spec = table_of({"when": Column("when", "date", days), "y": y}), spec_of(**AUTO)
+    whole, spilled = (trained(table, spec, folder)[1] for folder in (None, tmp_path))
+    assert spilled.facts.metrics.train.r2 > 0.95
+    assert spilled.cv.mean == pytest.approx(whole.cv.mean, rel=1e-6)
 
 
 def test_copies_of_training_rows_are_still_found(small_blocks, tmp_path):

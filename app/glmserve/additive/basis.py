@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -37,19 +36,16 @@ class Basis:
     """
 
     def __init__(
-        self, n_rows: int, margins: Sequence[Margin], bags: Sequence[sparse.csr_array]
+        self, positions: Floats, margins: Sequence[Margin], bags: Sequence[sparse.csr_array]
     ) -> None:
-        """It has no terms over margins yet."""
-        self.n_rows, self.threads = n_rows, Threads()
+        """`positions` are the margins', stacked. It has no terms over margins yet."""
+        self.n_rows, self.margins, self.threads = positions.shape[1], margins, Threads()
         self.bag_starts = _starts([bag.shape[1] for bag in bags], 1)
         self._words = sparse.hstack(bags, format="csr") if bags else None
         self._functions = _joined([margin.functions for margin in margins])
         self._squares = _joined([margin.squares for margin in margins])
-        stacked = spill.empty((len(margins), n_rows), np.float32)
-        for line, margin in zip(stacked, margins, strict=True):
-            line[:] = margin.positions
         self.tables = kernels.Tables(
-            stacked,
+            positions,
             np.array([margin.slots for margin in margins], np.int64),
             np.array([margin.interpolates for margin in margins], np.bool_),
             np.array([margin.rank for margin in margins], np.int64),
@@ -58,11 +54,6 @@ class Basis:
             self.bag_starts[-1:],
             np.zeros(1, np.int64),
         )
-        # The margins' own copies of the positions can then be freed.
-        self.margins = [
-            replace(margin, positions=positions)
-            for margin, positions in zip(margins, self.tables.positions, strict=True)
-        ]
 
     @property
     def terms(self) -> Ints:

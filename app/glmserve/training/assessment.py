@@ -16,7 +16,7 @@ from glmserve.evaluation.threshold import best_threshold
 from glmserve.json_types import Notice
 from glmserve.model.predictor import Predictor
 from glmserve.prediction.scorer import Scorer
-from glmserve.schemas.report import Evidence, Metrics, ReportSource
+from glmserve.schemas.report import Evidence, Metrics, ReportSource, Scores
 from glmserve.training.baseline_hazard import survival_of
 from glmserve.training.class_priors import prior_shifts, shifted
 from glmserve.training.fit import Fit
@@ -55,8 +55,8 @@ def assess(
     train, unseen_rows, unseen = _samples(plan, predictor, train_eta, out_of_fold_eta)
     predictor, warnings = _finished(plan, train, unseen_rows, unseen)
     train = replace(train, predictor=predictor)
-    some = _scored(plan, len(plan.train))
-    shown = train.on_rows(some)
+    baseline = train.baseline_intercepts(_at(plan.offset, plan.train))
+    trained = _training_scores(plan, train, baseline)
     source: ReportSource
     if len(plan.test):
         source, rows = "test", plan.test[_scored(plan, len(plan.test))]
@@ -66,14 +66,14 @@ def assess(
     elif unseen is not None:
         source, rows, sample = "out_of_fold", unseen_rows, replace(unseen, predictor=predictor)
     else:
-        source, rows, sample = "train", plan.train[some], shown
-    baseline = train.baseline_intercepts(_at(plan.offset, plan.train))
+        some = _scored(plan, len(plan.train))
+        source, rows, sample = "train", plan.train[some], train.on_rows(some)
+    del unseen_rows, unseen  # The report is the job's peak of memory.
     class_weights = _class_weights(plan, train)
     evidence = gather_evidence(sample, _at(plan.offset, rows), source, baseline, class_weights)
     evidence.weight_column = plan.spec.weight_column
     report = evidence.report
     report.balance = balance_of(sample, plan.table, rows, ranked)
-    trained = scores_of(shown, shown.with_baseline(baseline, _at(plan.offset, plan.train[some])))
     if source == "test" and len(rows) < len(plan.test):
         detail = (
             f"The report is on a random {len(rows):,} of the {len(plan.test):,} test rows, as more "
@@ -118,6 +118,11 @@ def _scored(plan: Plan, count: int) -> Ints | slice:
     if plan.family.has_risk_sets:
         return slice(None)
     return spill.sample(count, _BYTES_A_ROW + _BYTES_AN_OUTPUT * plan.outputs)
+
+
+def _training_scores(plan: Plan, train: Sample, baseline: list[float]) -> Scores:
+    shown = train.on_rows(some := _scored(plan, len(plan.train)))
+    return scores_of(shown, shown.with_baseline(baseline, _at(plan.offset, plan.train[some])))
 
 
 def _sample(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Sample:

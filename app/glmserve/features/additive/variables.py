@@ -1,6 +1,7 @@
 """From the training rows to the additive model's basis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ _ROWS_A_CODE = 3
 # More would not recur so often among the rows that the penalties are learned from.
 _MOST_CODES = 50_000
 _LARGEST = 1e300
+# That a column can give, by its type. Any other has two.
+_MOST_MARGINS = {"number": 4, "date": 18}
+_COLUMNS_A_THREAD = 8
 _SWINGS = (60, 240, 960)
 # A cycle can be told from the trend once the training rows span more than one. In days:
 _WEEK, _MONTH, _YEAR = 13, 58, 380
@@ -162,20 +166,27 @@ class Variables:
         names, count = sorted(rows.columns), len(rows.index)
         # Each column is sorted in memory, so a job that spills takes one at a time.
         is_shared = count > 5_000 and not spill.is_on()
-        built = threads.map(build, names, 100.0 * count * len(names) * is_shared)
-        self.strays = {name: strays[name] for name in names if len(strays.get(name, ()))}
-        """By column, the places of the rows whose value looks mistyped."""
-        self.texts = [bag.column for bag in built if isinstance(bag, Bag)]
-        self.bags = [bag for bag in built if isinstance(bag, Bag) and bag.words]
+        at_once = _COLUMNS_A_THREAD * threads.count if is_shared else 1
+        batches = (names[first : first + at_once] for first in range(0, len(names), at_once))
+        work = 100.0 * count * at_once
+        built = (found for some in batches for found in threads.map(build, some, work))
+        most = 1 + sum(_MOST_MARGINS.get(rows.table[name].type, 2) for name in names)
+        positions = spill.empty((most, count), np.float32)
         ruled: list[Ruled] = []
+        bags: list[Bag] = []
 
         def place(one: Ruled | None) -> int:
-            ruled.extend([one] if one else [])
-            return len(ruled) - 1 if one else NO_MARGIN
+            """Its positions move at once, so that they are never all held twice."""
+            if one is None:
+                return NO_MARGIN
+            (line := positions[len(ruled)])[:] = one.margin.positions
+            ruled.append(Ruled(one.ruler, replace(one.margin, positions=line)))
+            return len(ruled) - 1
 
         variables: list[Variable] = []
         first_of: dict[str, int] = {}
         for name, found in zip(names, built, strict=True):
+            bags += [found] if isinstance(found, Bag) else []
             for *own, others in () if isinstance(found, Bag) else found:
                 first_of.setdefault(name, len(variables))
                 curve, levels, pair_curve, pair_levels = map(place, own)
@@ -183,8 +194,15 @@ class Variables:
                 variables.append(Variable(curve, levels, pair_curve, pair_levels, rest))
         grouped = rows.spec.split.group_column
         groups = place(bases.levels(rows.coding(grouped), "groups") if grouped else None)
+        self.strays = {name: strays[name] for name in names if len(strays.get(name, ()))}
+        """By column, the places of the rows whose value looks mistyped."""
+        self.texts, self.bags = [bag.column for bag in bags], [bag for bag in bags if bag.words]
         self.rulers: list[Ruler] = [one.ruler for one in ruled]
-        self.basis = Basis(count, [one.margin for one in ruled], [bag.matrix for bag in self.bags])
+        self.basis = Basis(
+            positions[: len(ruled)],
+            [one.margin for one in ruled],
+            [bag.matrix for bag in self.bags],
+        )
         pairs = [
             sorted(pair) for pair in rows.spec.features.interactions if set(pair) <= {*first_of}
         ]
