@@ -80,9 +80,10 @@ def write_dates(path: Path) -> Path:
 
 def _tall(path: Path, true_loss: float, spec: dict[str, Any], options: Options, row: Row) -> None:
     with glmserve(job_slots=1, max_job_memory_bytes=options.job_memory) as service:
-        model, _, peak = _cost(service, path, spec, row)
+        model, idle, peak = _cost(service, path, spec, row)
     row.ours, row.theirs = megabytes(peak), f"the limit {megabytes(options.job_memory)}"
     row.ratio, row.at_most = peak / options.job_memory, 1
+    row.notes.append(f"{megabytes(idle)} when idle")
     row.check("log loss", abs(model["metrics"]["test"]["log_loss"] / true_loss - 1), 0.01)
 
 
