@@ -39,7 +39,7 @@ class Basis:
         self, positions: Floats, margins: Sequence[Margin], bags: Sequence[sparse.csr_array]
     ) -> None:
         """`positions` are the margins', stacked. It has no terms over margins yet."""
-        self.n_rows, self.margins, self.threads = positions.shape[1], margins, Threads()
+        self.n_rows, self.margins, self.threads = int(positions.shape[1]), margins, Threads()
         self.bag_starts = _starts([bag.shape[1] for bag in bags], 1)
         self._words = sparse.hstack(bags, format="csr") if bags else None
         self._functions = _joined([margin.functions for margin in margins])
