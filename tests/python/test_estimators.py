@@ -154,8 +154,8 @@ def test_a_class_with_no_weight_is_never_predicted():
 def test_two_values_are_still_a_number_to_a_regressor(rent):
     X, y = rent[0], dearness(rent[1], [0, 1])
     assert len(set(Regressor().fit(X, y).predict(X))) > 2
-    with pytest.raises(ValueError, match="glmserve.Client"):
-        glmserve.Regressor(family="cox").fit([[1.0], [2.0]], [1.0, 2.0])
+    with pytest.raises(ValueError, match="Client"):
+        Regressor(family="cox").fit(X, y)
     with pytest.raises(ValueError, match="Classifier"):
         Regressor(family="binomial").fit(X, y)
 
