@@ -11,7 +11,7 @@ from glmserve.features.bands import number_bands
 from glmserve.features.rows import GAP_LABEL
 from glmserve.metrics.curves import rank
 from glmserve.metrics.lift import deciles, exposure_ranks, gini
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.schemas.report import Balance, Band, ColumnBalance
 from glmserve.table import GAP_CODE, Column, Table
 
@@ -24,7 +24,7 @@ _CELLS, _FEWEST_COLUMNS, _MOST_COLUMNS = 2_000_000, 10, 200
 def balance_of(sample: Sample, table: Table, rows: Ints, ranked: Sequence[str]) -> Balance | None:
     """For a model that predicts one mean. The `ranked` columns come first."""
     predictor = sample.predictor
-    if predictor.has_output_per_class or not FAMILIES[predictor.family].has_variance:
+    if predictor.has_output_per_class or not family_of(predictor.family, predictor).has_variance:
         return None
     order = np.argsort(rows)
     rows, y, means = rows[order], sample.y[order], sample.response()[0][order]

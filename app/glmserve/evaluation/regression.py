@@ -5,7 +5,7 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample, as_counts, as_intervals, as_scores, defined
 from glmserve.metrics.regression import Errors, ShareErrors
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.prediction.intervals import Intervals
 from glmserve.schemas.report import (
     Coverage,
@@ -40,7 +40,8 @@ def _completed(scores: dict[str, float], sample: Sample, baseline: Sample | None
 
 def _saves_deviance(sample: Sample) -> bool:
     """Whether its pseudo R² is against the baseline. A quantile model has its own."""
-    return {"pseudo_r2", "deviance"} <= set(FAMILIES[sample.predictor.family].headline_metrics)
+    family = family_of(sample.predictor.family, sample.predictor)
+    return {"pseudo_r2", "deviance"} <= set(family.headline_metrics)
 
 
 def regression_report(sample: Sample, baseline: Sample, source: ReportSource) -> Report:

@@ -13,7 +13,7 @@ from glmserve.features.bands import Banding, Bands
 from glmserve.features.rows import TrainingRows
 from glmserve.model.cells import UNSEEN
 from glmserve.model.factors import Axis
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.model.inputs import Input
 from glmserve.model.predictor import Predictor
 from glmserve.model.terms import Term
@@ -125,7 +125,7 @@ def _measure(predictor: Predictor) -> tuple[str, str]:
     back, target = predictor.back_transform, predictor.target
     if back is not None and back.function != "sqrt":
         return "ratio", f"{target} + 1" if back.function == "log1p" else target
-    if (ratio := FAMILIES[predictor.family].link.ratio) is None:
+    if (ratio := family_of(predictor.family, predictor).link.ratio) is None:
         return _DIFFERENCE, effect_scale(predictor)
     return ratio, effect_scale(predictor).removeprefix("log ").removeprefix("of ")
 

@@ -13,7 +13,7 @@ from glmserve.errors import InvalidInput
 from glmserve.json_types import DatePart
 from glmserve.model.factors import Axis, Surface
 from glmserve.model.factors.base import Factor
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.model.predictor import Predictor
 from glmserve.model.terms import Term
 from glmserve.prediction.effect_points import Points, points_of, readers, spaced, word_points
@@ -232,6 +232,6 @@ class _Shapes:
 def effect_scale(predictor: Predictor) -> str:
     if predictor.back_transform is not None:
         return f"{predictor.back_transform.function} of {predictor.target}"
-    scale = FAMILIES[predictor.family].link.scale
+    scale = family_of(predictor.family, predictor).link.scale
     outcome = predictor.target if predictor.total_column else predictor.positive_class
     return scale.format(target=predictor.target, outcome=outcome)

@@ -12,7 +12,7 @@ import numpy as np
 from glmserve.arrays import Floats
 from glmserve.errors import InvalidInput, NotFound, TooLarge
 from glmserve.json_types import Label
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.model.inputs import Input
 from glmserve.model.survival import Survival
 from glmserve.prediction.effects import effect_curves
@@ -98,7 +98,8 @@ class ModelView:
 
     @property
     def has_relativities(self) -> bool:
-        return self.training is not None and not FAMILIES[self.summary.family].has_output_per_class
+        family = family_of(self.summary.family, self.summary)
+        return self.training is not None and not family.has_output_per_class
 
     @property
     def charts(self) -> Charts:
@@ -171,7 +172,8 @@ def load_view(models: Models, model_id: str) -> ModelView:
 def _with_deviance_saved(facts: ModelFacts, report: Report) -> Report:
     """0.1.0 stored both deviances, but not their pseudo R²."""
     scores, baseline = report.metrics, report.baseline
-    is_lacking = "pseudo_r2" in FAMILIES[facts.family].headline_metrics and scores.pseudo_r2 is None
+    suited = family_of(facts.family, facts).headline_metrics
+    is_lacking = "pseudo_r2" in suited and scores.pseudo_r2 is None
     if is_lacking and scores.deviance is not None and baseline.deviance:
         scores.pseudo_r2, baseline.pseudo_r2 = 1 - scores.deviance / baseline.deviance, 0.0
     return report

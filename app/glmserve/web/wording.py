@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from glmserve.json_types import DatePart
-from glmserve.model.families import FAMILIES
+from glmserve.model.families import family_of
 from glmserve.model.inputs import Input
 from glmserve.prediction.effects import term_axes
 from glmserve.schemas.dataset import Dataset
@@ -142,6 +142,6 @@ def point_names(axis: EffectAxis) -> list[str]:
 
 def coefficient_columns(facts: ModelFacts) -> dict[str, dict[str, float]]:
     """By class for a multinomial. Any other model has one column, named ""."""
-    if FAMILIES[facts.family].has_output_per_class:
+    if family_of(facts.family, facts).has_output_per_class:
         return cast("dict[str, dict[str, float]]", facts.coefficients)
     return {"": cast("dict[str, float]", facts.coefficients)}

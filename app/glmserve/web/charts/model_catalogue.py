@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glmserve.model.families import FAMILIES, SHARES
+from glmserve.model.families import family_of
 from glmserve.schemas.report import Report
 from glmserve.web.charts import evaluation, survival, terms, training
 from glmserve.web.charts.chart import SQUARE, Chart, Charts
@@ -187,7 +187,7 @@ def solver_charts(model: Extract) -> Charts:
 def comparison_charts(extracts: Sequence[Extract]) -> Charts:
     """The charts whose axes mean the same for all of these models."""
     models, lambdas_scored = [one.facts for one in extracts], list(map(_lambdas_scored, extracts))
-    families = {SHARES if model.total_column else FAMILIES[model.family] for model in models}
+    families = [family_of(model.family, model) for model in models]
     if len({model.spec.target for model in models}) > 1:
         return {}
     charts: Charts = {}
@@ -205,8 +205,8 @@ def comparison_charts(extracts: Sequence[Extract]) -> Charts:
         model.link if is_additive else (t := model.spec.target_transform) and t.function
         for model in models
     }
-    if len(families) == len(scales) == 1:
-        if is_additive or not FAMILIES[models[0].family].has_output_per_class:
+    if len(set(map(type, families))) == len(scales) == 1:
+        if is_additive or not families[0].has_output_per_class:
             charts["coefficients"] = _TERMS["coefficients"]
         if len({model.spec.target_transform is None for model in models}) == 1:
             charts["loss"] = _HISTORY["loss"]
