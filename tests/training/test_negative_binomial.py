@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from tests.training.fits import NO_PENALTY, fit, predict
+from tests.training.fits import NO_PENALTY, fit, predict, rows_of
 
 FAMILY = {"family": "negative_binomial"}
 
@@ -50,3 +50,21 @@ def test_counts_that_vary_less_than_poissons_get_poissons_fit():
     )
     assert ours.dispersion < 1e-5
     assert ours.coefficients == pytest.approx(poisson.coefficients, rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["robust", "cluster"])
+def test_robust_and_clustered_errors_approach_those_of_statsmodels(kind):
+    (data, _), groups = counts(2000, 0.6), np.arange(4000) % 2000
+    data = rows_of(data, groups) | {"g": groups * 1.0}
+    options = {"exposure_column": "years", "split": {"group_column": "g"}}
+    model = fit(data, penalty=NO_PENALTY, **options, **FAMILY)
+    x = sm.add_constant(np.column_stack([data["a"], data["b"]]))
+    family = sm.families.NegativeBinomial(alpha=model.facts.dispersion)
+    how = (
+        {"cov_type": "HC1"}
+        if kind == "robust"
+        else {"cov_type": kind, "cov_kwds": {"groups": groups}}
+    )
+    wanted = sm.GLM(data["y"], x, family, exposure=data["years"]).fit(**how).bse
+    terms = model.inference.kinds[kind].terms
+    assert [term.standard_error for term in terms] == pytest.approx(wanted, rel=0.04)

@@ -129,3 +129,13 @@ def test_amounts_that_are_mostly_zero_get_no_negative_quantile(level):
 )
 def test_options_that_cannot_work_are_refused(options):
     assert failure(noisy(50)[0], **options).code == "conflicting_options"
+
+
+def test_clustered_errors_of_repeated_rows_are_statsmodels_on_the_distinct_ones():
+    (data, _), groups = noisy(4000), np.arange(8000) % 4000
+    data["y"] = 2 * data["x0"] + np.random.default_rng(1).normal(size=4000)
+    wanted = sm.QuantReg(data["y"], sm.add_constant(matrix(data))).fit(0.75).bse
+    twice = {name: values[groups] for name, values in data.items()} | {"g": groups * 1.0}
+    options = {"penalty": NO_PENALTY, "split": {"group_column": "g"}}
+    terms = fit(twice, family="quantile", quantile=0.75, **options).inference.kinds["cluster"].terms
+    assert [term.standard_error for term in terms] == pytest.approx(wanted, rel=0.12)

@@ -182,3 +182,11 @@ def test_an_imported_model_of_shares_is_a_binomial_without_classes(change):
     check_predictor(predictor, Limits())
     with pytest.raises(InvalidInput, match="total_column"):
         check_predictor(predictor.model_copy(update=change), Limits())
+
+
+def test_clustered_errors_approach_those_of_statsmodels():
+    (data, _), groups = trials(1500), np.arange(3000) % 1500
+    data = {name: values[groups] for name, values in data.items()} | {"g": groups * 1.0}
+    model = fit(data, penalty=NO_PENALTY, split={"group_column": "g"}, **SHARES)
+    wanted = glm(data).fit(cov_type="cluster", cov_kwds={"groups": groups}).bse
+    assert errors_of(model, "cluster") == pytest.approx(wanted, rel=0.01)
