@@ -7,6 +7,7 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from glmserve.glm import survival
 from glmserve.prediction.validation import check_predictor
+from glmserve.profile.report import profile
 from glmserve.settings import Limits
 from glmserve.training.plan import make_plan
 from tests.training.fits import (
@@ -336,3 +337,20 @@ def test_coarse_times_have_as_many_events_as_expected(ties):
     data = study(6000, ties=ties)
     model = cox(data, penalty=NO_PENALTY, split={"test_size": 0.5})
     assert model.evidence.report.balance.total.ratio == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("time", "ending", "warns"),
+    [
+        ("futime", "status", True),
+        ("OS_MONTHS", "OS_STATUS", True),
+        ("followUp", "Died", True),
+        ("price", "status", False),
+        ("days", "marital_status", False),
+    ],
+)
+def test_a_censored_time_that_is_taken_for_a_plain_number_gets_a_warning(time, ending, warns):
+    data = study(80)
+    data[time], data[ending] = data.pop("y"), data.pop("died")
+    for found in (fit(data, target=time).facts, profile(table_of(data), "d", time)):
+        assert ("target_may_be_censored" in [one.code for one in found.warnings]) == warns

@@ -8,6 +8,7 @@ import numpy as np
 
 from glmserve import sampling
 from glmserve.arrays import Floats
+from glmserve.features.censoring import censored_target
 from glmserve.features.unusable import find_unusable
 from glmserve.json_types import Label, Notice, TransformName
 from glmserve.model.labels import has_target
@@ -105,6 +106,7 @@ def profile(table: Table, dataset_id: str, target: str | None, limits: Limits = 
     else:
         answer.suggestions = suggest(outcome, answer.target, others)
         answer.suggested_spec = as_spec(dataset_id, outcome.name, answer.suggestions)
+        answer.warnings += censored_target(outcome, features)
     return answer
 
 

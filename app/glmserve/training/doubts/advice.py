@@ -3,6 +3,7 @@
 import numpy as np
 
 from glmserve import spill
+from glmserve.features.censoring import censored_target
 from glmserve.features.target_traits import for_quantity, for_two_classes
 from glmserve.json_types import Notice
 from glmserve.schemas.report import Report
@@ -15,6 +16,9 @@ _BYTES_A_ROW = 60
 
 def advice_warnings(asked: Spec, plan: Plan, report: Report) -> list[Notice]:
     """`asked` is the spec as it was sent."""
+    is_plain = asked.family in ("auto", "gaussian") and plan.classes is None
+    if is_plain and (censored := censored_target(plan.table[plan.target], plan.table)):
+        return censored
     if not asked.is_additive:
         return []
     rows = np.concatenate([plan.train, plan.test])

@@ -1,11 +1,10 @@
 """Which rows of a Cox model ended in the event."""
 
-import re
-
 import numpy as np
 
 from glmserve.arrays import Bools, Ints
 from glmserve.errors import InvalidInput
+from glmserve.features.censoring import may_mark_no_event
 from glmserve.json_types import Label, Notice
 from glmserve.model.labels import distinct_labels, find_label, has_target
 from glmserve.refusals import refuse_values
@@ -14,11 +13,6 @@ from glmserve.table import Column
 from glmserve.wording import counted, listed, quoted
 
 _MOST_VALUES = 20
-# Under such a name, yes or 1 can mean that there was no event. CNSR is the name in CDISC's files.
-_SAYS_NO_EVENT = re.compile(
-    r"(?<![a-z])(cens(or|ur|$|[^a-z])|cnsr|alive|living|surviv(ed|or|ing|es)|active|retained|"
-    r"(event|disease|relapse|progression)[^a-z]?free$)"
-)
 
 
 def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, Label]:
@@ -49,7 +43,7 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
                 f"event_column: {name} has the values {listed(labels)}. Set event_value to the one "
                 "that marks the event. All others then count as censored.",
             )
-        if place is not None and _SAYS_NO_EVENT.search(_spaced(column.name)):
+        if place is not None and may_mark_no_event(column.name):
             raise InvalidInput(
                 "event_value_required",
                 f"event_column: under the name {name}, {quoted(labels[place])} may mark the rows "
@@ -62,11 +56,6 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
             "no_events", f"event_column: no row has {wanted} in {name}, only {listed(labels)}."
         )
     return column.values == stored[place], labels[place]
-
-
-def _spaced(name: str) -> str:
-    """In lower case, with the words of isCensored apart."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
 def censoring_warnings(column: Column, rows: Ints, event: Label) -> list[Notice]:
