@@ -35,6 +35,7 @@ def priced(**format):
         ({}, {"inputs": [MAKE | {"type": "number"}]}, "'make' as a number, not a label"),
         ({}, {"inputs": [WEIGHT | {"format": {"unit": "lb"}}]}, "'weight' in lb, not kg"),
         ({}, {"inputs": [SOLD | {"format": {"date_order": "mdy"}}]}, "order mdy, not dmy"),
+        ({}, {"inputs": [MAKE, SOLD, WEIGHT]}, "'make', 'weight' in another order"),
     ],
 )
 def test_what_clients_would_notice_is_named(old, new, said):
@@ -48,6 +49,7 @@ def test_what_clients_would_notice_is_named(old, new, said):
         ({}, {"family": "gamma", "target": "Cost"}),
         ({}, {"inputs": [MAKE | {"name": "Make", "levels": ["c"]}, WEIGHT | {"format": {}}]}),
         ({}, {"inputs": [SOLD | {"format": {}}, MAKE | {"type": "text"}]}),
+        ({}, {"inputs": [WEIGHT | {"name": "Weight"}, SOLD, MAKE]}),
         (priced(symbol="$"), priced(symbol="USD")),
         (YES_NO, YES_NO | {"threshold": 0.2}),
     ],

@@ -92,6 +92,11 @@ def _input_changes(old: Predictor, new: Predictor) -> Iterator[str]:
     pairs = [(by_name.get(one.name) or by_key.get(level_key(one.name)), one) for one in new.inputs]
     if added := [now.name for was, now in pairs if was is None]:
         yield f"also needs the column{'s' * (len(added) > 1)} {listed(added)}"
+    elif len(pairs) == len(old.inputs):
+        # With fewer columns a matrix is refused. With as many, it would be misread.
+        places = zip(old.inputs, pairs, strict=True)
+        if moved := [now.name for there, (was, now) in places if was is not there]:
+            yield f"has {listed(moved)} in another order, so it would misread a matrix sent to /v2"
     for was, now in pairs:
         if was and (change := reading_change(was, now)):
             yield f"reads {quoted(now.name)} {change}"
