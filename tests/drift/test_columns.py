@@ -87,6 +87,30 @@ def test_later_dates_are_no_drift_but_earlier_ones_and_gaps_are():
         assert drifted(compared(model, dated([19_750] * 400 + [wrong] * 100))) == {"day"}
 
 
+def test_dates_of_birth_drift_inside_their_range_but_not_as_time_passes():
+    random = np.random.default_rng(0)
+
+    def born(youngest, oldest, rows=2_000):
+        days = np.floor(20_000 - 365 * random.uniform(youngest, oldest, rows))
+        return {"born": Column("born", "date", days)}
+
+    model = fit(born(18, 80) | {"y": random.normal(size=2_000)}, **PLAIN)
+    for ages in ((18, 45), (30, 80), (60, 80)):
+        assert drifted(compared(model, born(*ages))) == {"born"}
+    for ages in ((18, 80), (17, 79)):
+        assert not compared(model, born(*ages)).drifted
+
+
+@pytest.mark.parametrize("years", [2, 30])
+def test_the_latest_dates_of_a_long_history_are_no_drift(years):
+    def dated(first, last):
+        return {"day": Column("day", "date", np.linspace(first, last, 1_000).round() + 20_000)}
+
+    model = fit(dated(-365 * years, 0) | {"y": np.sin(np.arange(1_000))}, **PLAIN)
+    for days in ((0, 0), (-300, 0), (-60, 30), (400, 430), (180 - 365 * years, 180)):
+        assert compared(model, dated(*days)).columns[0].psi < 0.02
+
+
 def test_predictions_drift_with_other_columns_but_not_with_the_season():
     random = np.random.default_rng(0)
 

@@ -49,6 +49,22 @@ def test_later_rows_of_the_same_kind_have_not_drifted(model, compare):
     assert answer["summary"].startswith("No drift was found in 3,000 rows.")
 
 
+def test_a_dataset_is_read_as_the_models_own_file_was(client, upload, train):
+    def file(plans):
+        rows = (f"{plans[at % len(plans)]},{at % 7}\n" for at in range(200))
+        return ("plan,y\n" + "".join(rows)).encode()
+
+    # Without the word, an upload takes these for numbers, and 1.10 for 1.1.
+    model = train(dataset=upload(file(["1.1", "1.10"] * 20 + ["old"] * 20)), target="y")
+    body = {"dataset": upload(file(["1.1", "1.10"]))}
+    (plan,) = client.post(f"{API}/models/{model}/drift", json=body).json()["columns"]
+    assert {one["label"]: one["share"] for one in plan["bins"]} == {
+        "1.1": 0.5,
+        "1.10": 0.5,
+        "old": 0,
+    }
+
+
 def test_the_columns_that_moved_the_predictions_are_named(client, model, compare):
     frame = spoiled(later_loans(1, 3_000))
     answer = compare(model, frame)

@@ -16,6 +16,7 @@ from glmserve.schemas.drift import Distribution
 # A number that has been through single precision must stay in its band.
 _ROUNDING = 1e-6
 _ROWS_A_BAND = 5
+_SPREAD_YEARS, _DAYS_A_YEAR = 8, 365
 _FEW_LEVELS, _MOST_COMMON, _MOST_GROUPS = 30, 20, 10
 _ROWS_TO_BE_NAMED, _ROWS_A_BIN, _COMMON_SHARE = 5, 20, 0.01
 _WORD_GROUPS, _WORDS_READ = 8, 8
@@ -55,9 +56,18 @@ class NumberPartition:
         )
 
     @staticmethod
-    def chosen_for_date(name: str, first: float | None) -> Distribution:
-        """Time passes, so a later date is no news. An earlier one or a gap is."""
-        return Distribution(name=name, kind="date", starts=[] if first is None else [first])
+    def chosen_for_date(name: str, values: Floats) -> Distribution:
+        """Time passes, so the last band has no end, and holds at least the last year.
+
+        It is the only one unless the dates are spread over so many years, as birthdays are, that
+        a few months change little.
+        """
+        starts = NumberPartition.chosen(name, values).starts
+        if starts:
+            early, late, last = np.nanquantile(values, [0.1, 0.9, 1])
+            is_spread = late - early >= _SPREAD_YEARS * _DAYS_A_YEAR
+            starts[1:] = [day for day in starts[1:] if is_spread and day <= last - _DAYS_A_YEAR]
+        return Distribution(name=name, kind="date", starts=starts)
 
     def count(self, values: Floats) -> Ints:
         below = np.sort(values).searchsorted(self._cuts)

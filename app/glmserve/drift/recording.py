@@ -112,11 +112,10 @@ def _choose_bands(entry: Input, batch: Batch, line: int) -> Distribution:
     values = batch.values[line]
     if entry.type == "text":
         return TextPartition.chosen(entry.name, values, batch.texts[line])
-    if entry.type == "date":
-        return NumberPartition.chosen_for_date(entry.name, entry.minimum)
     # The sample may lack the ends of the range.
     ends = [end for end in (entry.minimum, entry.maximum) if end is not None and end not in values]
-    return NumberPartition.chosen(entry.name, np.append(values, ends))
+    choose = NumberPartition.chosen_for_date if entry.type == "date" else NumberPartition.chosen
+    return choose(entry.name, np.append(values, ends))
 
 
 def _choose_levels(

@@ -29,13 +29,29 @@ class Judge:
         counts = [one.counts for one in (*record.columns, record.prediction)]
         self._training = np.concatenate(counts).astype(float)
         self._owners = np.repeat(np.arange(len(counts)), [len(own) for own in counts])
+        ends = np.cumsum([len(own) for own in counts[:-1]], dtype=np.intp).tolist()
+        self._date_bands = [
+            slice(end - 1 - len(one.starts), end - 1)
+            for one, end in zip(record.columns, ends, strict=True)
+            if one.kind == "date" and len(one.starts) > 1
+        ]
+
+    def _as_if_time_stood(self, bins: Floats) -> Floats:
+        """The rows that a date's last band has gained are dealt out as the training rows were."""
+        bins = bins.copy()
+        for bands in self._date_bands:
+            old, new = self._training[bands], bins[bands]
+            gained = max(new[-1] - new[:-1].sum() * old[-1] / max(old[:-1].sum(), 1), 0)
+            new[-1] -= gained
+            new += gained * old / old.sum()
+        return bins
 
     def _sums(self, by_bin: Floats) -> Floats:
         return np.asarray(np.bincount(self._owners, by_bin), float)
 
     def verdicts(self, bins: Floats) -> Verdicts:
         """`bins` count at least one row."""
-        old, new = self._training, bins
+        old, new = self._training, self._as_if_time_stood(bins)
         old_rows, new_rows = self._sums(old)[self._owners], self._sums(new)[self._owners]
         before, after = old / old_rows, new / new_rows
         # An empty bin counts as half a row, but never as more than the other side's share.

@@ -14,7 +14,7 @@ class Distribution(Answer):
     name: str
     kind: Literal["number", "date", "levels", "text"]
     starts: list[float] = []
-    """Of a number's bands, of a date's only band, or of a text's bands of length."""
+    """Of a number's or a date's bands, or of a text's bands of length."""
     high: float | None = None
     """Where a number's last band ends. One of very few rows has no end."""
     is_exact: bool = False

@@ -49,7 +49,7 @@ class Services:
         self.comparisons = Comparisons(self.store, self.datasets, self.models, self.provenance)
         self.names = self.store.names
         self.predictions = Predictions(self.store, settings)
-        self.drifts = Drifts(self.store, self.datasets, self.predictions)
+        self.drifts = Drifts(self.store, self.datasets, self.provenance, self.predictions)
 
     def by_name(self) -> Shared:
         return {"services": self, **vars(self)}

@@ -22,6 +22,7 @@ from glmserve.schemas.prediction import PredictOptions
 from glmserve.services.datasets import Datasets
 from glmserve.services.model_cache import ReadyModel
 from glmserve.services.predictions import Predictions
+from glmserve.services.provenance import Provenance
 from glmserve.services.traffic import today
 from glmserve.store.store import Store
 
@@ -36,9 +37,12 @@ class RecentDrift(NamedTuple):
 
 
 class Drifts:
-    def __init__(self, store: Store, datasets: Datasets, predictions: Predictions) -> None:
+    def __init__(
+        self, store: Store, datasets: Datasets, provenance: Provenance, predictions: Predictions
+    ) -> None:
         self._store = store
         self._datasets = datasets
+        self._provenance = provenance
         self._predictions = predictions
 
     def counter(self, model: ReadyModel) -> RowCounter:
@@ -57,8 +61,9 @@ class Drifts:
 
     def of_dataset(self, model: ReadyModel, dataset_id: str) -> Drift:
         counter = self.counter(model)
-        table, inputs = self._datasets.table(dataset_id), model.scorer.predictor.inputs
-        blocks = conformed_blocks(table, inputs, rows_at_once(model.scorer.predictor))
+        predictor = model.scorer.predictor
+        table = self._datasets.table_like(dataset_id, self._provenance.precedent(model.id))
+        blocks = conformed_blocks(table, predictor.inputs, rows_at_once(predictor))
         answerer = Answerer(model.scorer, model.ranges, PredictOptions())
         totals = reduce(np.add, (table_totals(counter, answerer, block) for block in blocks))
         return drift_of(model.id, counter, totals)
