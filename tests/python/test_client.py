@@ -115,16 +115,24 @@ def test_labels_and_options_may_come_from_numpy(remote, flats):
     assert list(model.predict(frame, interval=np.float32(0.5))) == ["prediction", "lower", "upper"]
 
 
-@pytest.mark.parametrize("kind", ["bool", "codes", "text"])
-def test_a_predicted_class_equals_the_frames_own(remote, flats, kind):
-    is_dear = flats["rent"] + np.random.default_rng(0).normal(0, 100, len(flats)) > 1200
-    dear = {
-        "bool": is_dear,
-        "codes": is_dear.astype(int).astype("category"),
-        "text": is_dear.map({True: "dear", False: "cheap"}),
-    }[kind]
-    frame = flats.drop(columns="rent").assign(dear=dear)
-    assert (remote.train(frame, "dear").predict(frame)["prediction"] == dear).mean() > 0.8
+@pytest.mark.filterwarnings("ignore::glmserve.GlmserveWarning")
+@pytest.mark.parametrize("dtype", [None, "category"])
+@pytest.mark.parametrize(
+    "classes", [(False, True), (1, 2), (0.5, 1.0), ("1", "2"), ("false", "true"), ("cheap", "dear")]
+)
+def test_a_predicted_class_equals_the_frames_own(remote, classes, dtype):
+    frame = pd.DataFrame({"x": [-1.0, 1.0] * 20, "y": pd.Series(classes * 20, dtype=dtype)})
+    model = remote.train(frame, "y", penalty={"kind": "ridge", "lambda": 0.01})
+    assert (remote.endpoint(model.id).predict(frame[["x"]])["prediction"] == frame["y"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::glmserve.GlmserveWarning")
+def test_classes_stay_text_through_an_upload_a_retraining_and_an_export(remote):
+    frame = pd.DataFrame({"x": [-1.0, 1.0] * 20, "y": ["1", "2"] * 20})
+    remote.train(remote.upload(frame), "y", name="grades", penalty={"kind": "ridge", "lambda": 1})
+    estimator = glmserve.Classifier(penalty={"kind": "ridge"}).fit(frame[["x"]], frame["y"])
+    for source in (remote.retrain("grades", frame), estimator):
+        assert list(remote.import_model(source).predict(frame[:2])["prediction"]) == ["1", "2"]
 
 
 def test_explanations_add_up_and_reasons_are_ranked(model, flats):

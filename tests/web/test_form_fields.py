@@ -8,7 +8,9 @@ from glmserve.schemas.spec import Spec
 from glmserve.web.form_fields import advice_in_form_words, field_groups, short_spec
 
 FIELDS = {
-    field.path: field for group in field_groups(Spec, ["precedent"]).values() for field in group
+    field.path: field
+    for group in field_groups(Spec, ["precedent", "text_classes"]).values()
+    for field in group
 }
 
 

@@ -16,7 +16,9 @@ from glmserve.cli.terminal import Json
 from glmserve.cli.transfer import READING
 from glmserve.client import Client
 
-SPEC = Fields("The spec", "glmserve.schemas.spec:Spec", leave_out=("dataset", "precedent"))
+SPEC = Fields(
+    "The spec", "glmserve.schemas.spec:Spec", leave_out=("dataset", "precedent", "text_classes")
+)
 
 
 @click.command(cls=FlagsCommand, documents={"flags": SPEC, "reading": READING})

@@ -81,8 +81,9 @@ class Client:
         """`train` without the wait. It gives the job."""
         spec |= given(target=None if target is None else column_name(target))
 
-        def post(dataset_id: str) -> Document:
-            return self._api.call("POST", "jobs", body=spec | {"dataset": dataset_id})
+        def post(dataset: Dataset) -> Document:
+            known = given(text_classes=spec.get("target") in dataset.text_columns or None)
+            return self._api.call("POST", "jobs", body=known | spec | {"dataset": dataset.id})
 
         return submitted(self._api, data, read_options, post)
 
@@ -124,8 +125,8 @@ class Client:
         The rows are read as that version's own were. The name goes on serving the live version.
         """
 
-        def post(dataset_id: str) -> Document:
-            return self._api.call("POST", "names", name, "retrain", body={"dataset": dataset_id})
+        def post(dataset: Dataset) -> Document:
+            return self._api.call("POST", "names", name, "retrain", body={"dataset": dataset.id})
 
         return trained(self._api, submitted(self._api, data, read_options, post, like=name))
 
@@ -144,8 +145,8 @@ class Client:
         route = "names", name, "comparison"
         if data is None:
             return self._api.get(*route, version=version)
-        with dataset_for(self._api, data, read_options, keep=False, like=name) as dataset_id:
-            return self._api.get(*route, version=version, dataset=dataset_id)
+        with dataset_for(self._api, data, read_options, keep=False, like=name) as dataset:
+            return self._api.get(*route, version=version, dataset=dataset.id)
 
     def drift(
         self,

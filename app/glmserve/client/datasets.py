@@ -14,6 +14,9 @@ from glmserve.errors import GlmserveError, InvalidInput, NotFound
 class Dataset(dict[str, Any]):
     """A stored dataset's document. It can be passed wherever labelled rows are asked for."""
 
+    text_columns: frozenset[str] = frozenset()
+    """Those that its frame held as text. The server reads "1" as it reads 1."""
+
     @property
     def id(self) -> str:
         return str(self["id"])
@@ -28,14 +31,16 @@ ReadKeywords: TypeAlias = Mapping[str, Any] | None
 def upload(api: Api, rows: Rows, name: str | None, read_options: ReadKeywords) -> Dataset:
     with opened(rows) as stream, request_body(stream, api.shows_progress) as body:
         query = {**(read_options or {}), "name": name or stream.name}
-        return Dataset(api.call("POST", "datasets", params=query, **body))
+        dataset = Dataset(api.call("POST", "datasets", params=query, **body))
+    dataset.text_columns = stream.text_columns
+    return dataset
 
 
 @contextmanager
 def dataset_for(
     api: Api, data: Data, read_options: ReadKeywords, *, keep: bool, like: str | None = None
-) -> Iterator[str]:
-    """Its id. New rows are uploaded, and removed if what they were for is refused.
+) -> Iterator[Dataset]:
+    """New rows are uploaded, and removed if what they were for is refused.
 
     What they leave open is read as in the file of the model that `like` names.
     """
@@ -47,13 +52,13 @@ def dataset_for(
                 f"{next(iter(read_options))} is for a file, and {data.id} has been read already."
             )
             raise InvalidInput("already_read", detail)
-        yield data.id
+        yield data
         return
     dataset = upload(api, data, None, {"like": like, **(read_options or {})})
     kept = False
     try:
         warn_of(dataset["warnings"])
-        yield dataset.id
+        yield dataset
         kept = keep
     finally:
         if not kept:

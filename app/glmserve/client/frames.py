@@ -1,6 +1,5 @@
 """pandas, polars and Arrow tables on their way to Arrow, and an answer on its way back."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,8 +12,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_A_BATCH = 2**16
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_PROBABILITY = "probability_"
 
 
 def is_from(library: str, value: object, *kinds: str) -> bool:
@@ -74,6 +71,12 @@ def _array(column: "pd.Series[Any]") -> pa.Array | pa.ChunkedArray:
         return pa.array(column.astype("str"), from_pandas=True)
 
 
+def text_columns(table: pa.Table) -> frozenset[str]:
+    kinds = ((field.name, getattr(field.type, "value_type", field.type)) for field in table.schema)
+    texts = pa.string(), pa.large_string(), pa.string_view()
+    return frozenset(name for name, kind in kinds if kind in texts)
+
+
 class _Pieces(list[Any]):
     """A file that keeps what it is given, so that the columns are not copied."""
 
@@ -105,14 +108,7 @@ def answer_like(rows: object, answer: pa.Table) -> Any:
 
 def _with_typed_classes(answer: pa.Table) -> pa.Table:
     """A model spells a boolean, or a categorical's number, as text, which would equal neither."""
-    names = answer.column_names
-    labels = [name.removeprefix(_PROBABILITY) for name in names if name.startswith(_PROBABILITY)]
-    if sorted(labels) == ["false", "true"]:
-        kind = pa.bool_()
-    elif labels and all(map(_WHOLE_NUMBER.fullmatch, labels)):
-        kind = pa.int64()
-    else:
+    if (kind := (answer.schema.metadata or {}).get(b"glmserve.class_type")) is None:
         return answer
-    at = names.index("prediction")
-    is_text = pa.types.is_string(answer.column(at).type)
-    return answer.set_column(at, "prediction", answer.column(at).cast(kind)) if is_text else answer
+    at = answer.column_names.index("prediction")
+    return answer.set_column(at, "prediction", answer.column(at).cast(kind.decode()))

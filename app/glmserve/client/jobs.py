@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from glmserve.client.connection import Api, Document
-from glmserve.client.datasets import Data, ReadKeywords, dataset_for
+from glmserve.client.datasets import Data, Dataset, ReadKeywords, dataset_for
 from glmserve.client.feedback import progress_bar, warn_of
 from glmserve.client.models import Model
 from glmserve.errors import JobFailed, TrainingWarning
@@ -16,15 +16,15 @@ def submitted(
     api: Api,
     data: Data,
     read_options: ReadKeywords,
-    post: Callable[[str], Document],
+    post: Callable[[Dataset], Document],
     like: str | None = None,
 ) -> Document:
-    """The job that `post` makes of a dataset's id. Ctrl-C never leaves it running unseen."""
+    """The job that `post` makes of a dataset. Ctrl-C never leaves it running unseen."""
     api.server.door(for_jobs=True)
-    with dataset_for(api, data, read_options, keep=True, like=like) as dataset_id:
+    with dataset_for(api, data, read_options, keep=True, like=like) as dataset:
         # A thread is not interrupted, so its answer tells whether there is a job to cancel.
         thread = ThreadPoolExecutor(1)
-        answer = thread.submit(post, dataset_id)
+        answer = thread.submit(post, dataset)
         try:
             thread.shutdown(wait=False)
             return answer.result()

@@ -151,10 +151,8 @@ class Endpoint:
         return content
 
     def _about(self, action: str, data: Data, read_options: ReadKeywords, **query: Any) -> Document:
-        with dataset_for(
-            self._api, data, read_options, keep=False, like=self._route[1]
-        ) as dataset_id:
-            body = {"dataset": dataset_id}
+        with dataset_for(self._api, data, read_options, keep=False, like=self._route[1]) as dataset:
+            body = {"dataset": dataset.id}
             return self._api.call("POST", *self._route, action, body=body, params=query)
 
 

@@ -23,6 +23,8 @@ class Stream:
     media_type: str | None = None
     """Left out, the server tells the formats apart by their content."""
     size: int | None = None
+    text_columns: frozenset[str] = frozenset()
+    """Those that a frame holds as text."""
 
 
 class Frame(Protocol):
@@ -52,13 +54,14 @@ def opened(rows: Any) -> Iterator[Stream]:
     elif is_file(rows):
         yield Stream(_read(rows))
     else:
-        from glmserve.client.frames import serialised, to_arrow
+        from glmserve.client.frames import serialised, text_columns, to_arrow
 
         table = to_arrow(rows)
         if not table.num_rows:
             raise InvalidInput("no_rows", "The frame has no rows.")
         pieces = serialised(table)
-        yield Stream(_gathered(pieces), "frame", size=sum(piece.nbytes for piece in pieces))
+        size = sum(piece.nbytes for piece in pieces)
+        yield Stream(_gathered(pieces), "frame", size=size, text_columns=text_columns(table))
 
 
 def _read(file: IO[Any]) -> Iterator[bytes]:

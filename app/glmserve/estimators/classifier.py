@@ -36,7 +36,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         labels = checked_target(self, y, rows, None)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
-        weights, fields = checked_weights(sample_weight, labels), {}
+        weights, fields = checked_weights(sample_weight, labels), dict[str, Any]()
         if isinstance(self.class_weight, Mapping):
             by_class = compute_sample_weight(dict(self.class_weight), labels)
             weights, fields = by_class * (1 if weights is None else weights), {"class_weight": None}
@@ -45,6 +45,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             raise Refused("constant_target", "y has only one class, so there is nothing to learn.")
         own = _as_column(target_name(y), classes)
         family = "binomial" if count == 2 else "multinomial"
+        fields["text_classes"] = isinstance(classes[0], str)
         self._fit(X, rows, own.take(codes), weights, family=family, **fields)
         spelled = labels_of(own, own.values)
         self.classes_ = classes

@@ -104,6 +104,8 @@ class Predictor(Strict):
     of the share."""
     classes: list[Label] | None = None
     """Sorted."""
+    text_classes: bool = Field(False, exclude_if=lambda value: not value)
+    """Whether they were text in the frame that it was trained on, whatever they look like."""
     positive_class: Label | None = None
     threshold: float = Field(0.5, ge=0, le=1)
     class_factors: list[float] | None = None

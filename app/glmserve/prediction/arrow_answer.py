@@ -1,12 +1,14 @@
 """Predictions as a Parquet file, or as an Arrow file or stream."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from glmserve.json_types import Label
 from glmserve.prediction.answer_table import cell_texts, column_titles, number_columns, text_columns
 from glmserve.prediction.answers import Answerer, Scored
 from glmserve.schemas.prediction import AnswerFormat
@@ -18,6 +20,9 @@ _WRITERS = {
 }
 # Each group of rows costs something for every column, to write and to read.
 _GROUP_BYTES = 2**24
+# Only as a number would be written: 007 and 1.10 are codes.
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{0,7}[1-9])?")
 
 
 def write_arrow(
@@ -29,11 +34,27 @@ def write_arrow(
 ) -> None:
     groups = _groups(answerer, batches)
     first = next(groups)
-    schema = first.schema.with_metadata({"glmserve.model_id": model_id})
+    metadata, predictor = {"glmserve.model_id": model_id}, answerer.scorer.predictor
+    if predictor.classes:
+        metadata["glmserve.class_type"] = _class_type(predictor.classes, predictor.text_classes)
+    schema = first.schema.with_metadata(metadata)
     with _WRITERS[format](file, schema) as writer:
         writer.write_batch(first)
         for group in groups:
             writer.write_batch(group)
+
+
+def _class_type(classes: Sequence[Label], were_text: bool) -> str:
+    """The Arrow type in which they equal their frame's. A category's labels are always text."""
+    labels = [str(label) for label in classes]
+    if were_text:
+        return "string"
+    if sorted(map(str.lower, labels)) == ["false", "true"]:
+        return "bool"
+    if all(map(_WHOLE_NUMBER.fullmatch, labels)):
+        return "int64"
+    is_number = not isinstance(classes[0], str) or all(map(_NUMBER.fullmatch, labels))
+    return "double" if is_number else "string"
 
 
 def _groups(answerer: Answerer, batches: Iterable[Scored]) -> Iterator[pa.RecordBatch]:

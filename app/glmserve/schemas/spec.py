@@ -176,6 +176,9 @@ class Spec(Strict):
     """The value of event_column that marks the event. Left null: yes, true or 1."""
     positive_class: bool | Label | None = None
     """Left null: yes, true or 1; else the rarer class."""
+    text_classes: bool = Field(False, exclude_if=lambda value: not value)
+    """Whether the Python client gives classes as text even if they look like numbers or booleans.
+    It sets this for a frame whose target is text."""
     class_weight: Literal["balanced"] | None = None
     """With balanced, every class has the same total weight in the fit and in the choice of a
     class. Probabilities still describe the rows as they occur."""

@@ -79,6 +79,7 @@ def predictor_of(
         inputs=inputs_of(plan, columns, texts),
         outputs=outputs,
         classes=plan.classes,
+        text_classes=spec.text_classes and plan.classes is not None,
         positive_class=plan.positive_class,
         offset_column=spec.offset_column,
         exposure_column=spec.exposure_column,

@@ -76,7 +76,7 @@ async def dataset_page(
         rows=await services.heavy.run(_preview, services, dataset_id, light=light),
         preview=dataset.columns[:_PREVIEW_COLUMNS],
         read_fields=_fields(ReadOptions)[""],
-        spec_fields=_fields(Spec, ("dataset", "target", "precedent"), _LEADING),
+        spec_fields=_fields(Spec, ("dataset", "target", "precedent", "text_classes"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
         warnings=[
             warning.model_copy(update={"detail": advice_in_form_words(warning.detail)})
