@@ -76,13 +76,13 @@ def is_accurate(fold: FoldPath, accuracy: Accuracy, curvature: float, extrapolat
     """Whether the step from the anchor can be taken without a look at the gradient."""
     state = fold.state
     length, since_anchor, since_hessian, hidden = movement(fold)
-    rate = state.drift / (1 - state.drift)
-    error = length * (min(rate, state.extrapolation_drift) if extrapolated else rate)
+    rate = state.contraction / (1 - state.contraction)
+    error = length * (min(rate, state.extrapolation_contraction) if extrapolated else rate)
     if not accuracy.is_quadratic:
-        # The drift is that of the whole step, and may hide that of one outlying row.
+        # The contraction is that of the whole step, and may hide that of one outlying row.
         error = max(error, hidden * math.exp(since_hessian / 2)) + BENDING * length**2
         if since_anchor > 0.1:
             allow_error(fold, accuracy, curvature, since_anchor)
-    # Off a path, the drift was measured along long steps, and says less about the last one.
+    # Off a path, the contraction was measured along long steps, and says less about the last one.
     margin = 10 if state.secant_span == 0 else 1
     return bool(margin * error + accuracy.rounding <= state.allowed_error)

@@ -11,14 +11,14 @@ from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import error_bound as bound
 from glmserve.glm.kernels import state as need
 from glmserve.glm.kernels.active_set import NO_ROOM, SOLVED, drop_factor, minimise, tolerance_now
+from glmserve.glm.kernels.ageing import extrapolate, note_secant, take_gradient, take_hessian
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.coordinate_descent import sweep
 from glmserve.glm.kernels.curvature import Curvature, mean_curvature
-from glmserve.glm.kernels.drift import extrapolate, note_secant, take_gradient, take_hessian
 from glmserve.glm.kernels.penalty import FoldPenalty
 from glmserve.glm.kernels.state import BLAS_PAYS, Accuracy, FoldPath, PathState, Workspace
 
-# The share of a pass that a fresh Hessian would have saved, per unit of drift.
+# The share of a pass that a fresh Hessian would have saved, per unit of contraction.
 _WASTE = 3.0
 _FALLBACK_SWEEPS = 2_000
 
@@ -80,7 +80,7 @@ def _follow_fold(
         accepted = accepted and not bound.needs_double_precision(fold, accuracy)
         accepted = accepted and (is_exact or bound.is_accurate(fold, accuracy, unit, extrapolated))
         if not accepted and state.iterations < accuracy.most_iterations:
-            worse = max(state.drift - state.first_drift, 0.0)
+            worse = max(state.contraction - state.first_contraction, 0.0)
             state.wasted_passes += min(_WASTE * worse, 1.0) + (state.iterations > 1)
             state.iterations += 1
             state.waits_for = need.GRADIENT

@@ -40,9 +40,9 @@ class FoldState:
     has_anchor: int
     needs_hessian: int
     hessian_age: int  # in gradients
-    drift: float  # the Hessian's relative error along the last step
-    first_drift: float  # the same when it was new
-    extrapolation_drift: float  # the same for a step whose model error was extrapolated
+    contraction: float  # the Hessian's relative error along the last step
+    first_contraction: float  # the same when it was new
+    extrapolation_contraction: float  # the same for a step whose model error was extrapolated
     wasted_passes: float
     hessian_cost: float  # in passes
     largest_share: float  # of one row in a Hessian that the folds share; 0 for its own

@@ -98,7 +98,11 @@ class Newton(ABC):
         self.states, self.waits_for = states, states["waits_for"]
         self.waits_for[:] = need.GRADIENT
         states["n_watched"], states["sweeps"], states["needs_hessian"] = size, options.sweeps, 1
-        states["damping"], states["drift"], states["extrapolation_drift"] = _LEAST_DAMPING, 0.1, 1
+        states["damping"], states["contraction"], states["extrapolation_contraction"] = (
+            _LEAST_DAMPING,
+            0.1,
+            1,
+        )
         self.reached = None
         if options.start is None and not penalty.is_ridge:
             self.reached = penalty.entry(objective.null_gradient[-1], objective.factor)

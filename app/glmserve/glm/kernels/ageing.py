@@ -1,4 +1,4 @@
-"""Steps under an ageing Hessian: backtracking, measuring its drift, and extrapolating its error."""
+"""Steps under an ageing Hessian: backtracking, and measuring and extrapolating its error."""
 
 import math
 
@@ -10,7 +10,7 @@ from glmserve.glm.kernels.error_bound import BENDING, movement
 from glmserve.glm.kernels.penalty import FoldPenalty, penalty_change
 from glmserve.glm.kernels.state import Accuracy, FoldPath, Workspace
 
-_LEAST_DRIFT = 0.02
+_LEAST_CONTRACTION = 0.02
 
 
 @inlined
@@ -69,13 +69,13 @@ def take_gradient(
             state.largest_share *= state.hessian_age > 2
             return False
         # Coordinate descent has no factor to measure with.
-        drift = 0.3 if state.sweeps else _step_error(fold, 1.0, work) / length
+        contraction = 0.3 if state.sweeps else _step_error(fold, 1.0, work) / length
         if state.iterations == 1 and BENDING * length**2 < 1e-3:
             aided = 0.3 if state.sweeps else _step_error(fold, 0.0, work) / length
-            state.extrapolation_drift = max(2 * aided, state.extrapolation_drift / 2)
-        state.drift = min(max(drift, state.drift / 2, _LEAST_DRIFT), 0.9)
+            state.extrapolation_contraction = max(2 * aided, state.extrapolation_contraction / 2)
+        state.contraction = min(max(contraction, state.contraction / 2, _LEAST_CONTRACTION), 0.9)
         if state.hessian_age == 0:
-            state.first_drift = min(state.drift, 0.1)
+            state.first_contraction = min(state.contraction, 0.1)
     for i in fold.watched:
         past = fold.history[i]
         past.model_error += fold.exact[i] - g[i]
@@ -87,10 +87,12 @@ def take_gradient(
         state.checked_strength, state.has_anchor = state.strength, 1
     state.hessian_age += 1
     if not accuracy.is_quadratic:
-        is_dear = state.wasted_passes >= state.hessian_cost and state.drift > 2 * _LEAST_DRIFT
-        state.needs_hessian |= is_dear or state.drift > 0.5 or since_hessian > 1
+        is_dear = (
+            state.wasted_passes >= state.hessian_cost and state.contraction > 2 * _LEAST_CONTRACTION
+        )
+        state.needs_hessian |= is_dear or state.contraction > 0.5 or since_hessian > 1
         state.largest_share *= not (
-            state.needs_hessian and state.hessian_age <= 2 and state.drift > 0.3
+            state.needs_hessian and state.hessian_age <= 2 and state.contraction > 0.3
         )
     return True
 
@@ -101,7 +103,7 @@ def take_hessian(fold: FoldPath) -> None:
     drop_factor(fold)
     for i in fold.watched:
         fold.history[i].hessian_w = fold.w[i]
-    state.drift, state.wasted_passes, state.old_secants = min(state.drift, 0.05), 0.0, 2
+    state.contraction, state.wasted_passes, state.old_secants = min(state.contraction, 0.05), 0.0, 2
     state.needs_hessian = state.hessian_age = 0
 
 
