@@ -168,7 +168,9 @@ def report_at(evidence: Evidence, threshold: float | None) -> Report:
     report.metrics = recounted(report.metrics, counts)
     report.baseline = recounted(report.baseline, confusion_at(baseline_tally, threshold, positive))
     moved = decision_scores(counts, positive)
-    report.intervals = decision_intervals(counts, positive, evidence.effective_rows) | {
+    found = decision_intervals(counts, positive, evidence.effective_rows)
+    found = {name: ends for name, ends in found.items() if name not in report.intervals_withheld}
+    report.intervals = found | {
         name: interval for name, interval in report.intervals.items() if name not in moved
     }
     if report.class_weighted and evidence.class_weights:

@@ -31,11 +31,20 @@ def paired_interval(
 
 def jackknife_interval(difference: Callable[[Bools], float], clusters: Ints) -> tuple[float, float]:
     """For any loss. `difference` gives its mean on the rows that are marked."""
+    parts = jackknife_parts(clusters, _JACKKNIFE_PARTS)
+    without = np.array([difference(parts != part) for part in range(parts.max() + 1)])
+    return jackknife_ends(difference(parts >= 0), without, parts)
+
+
+def jackknife_parts(clusters: Ints, most: int) -> Ints:
+    """Each row's part, from 0. Clusters are dealt out whole, at random."""
     count = int(clusters.max()) + 1
-    parts = (np.random.default_rng(0).permutation(count) % _JACKKNIFE_PARTS)[clusters]
-    whole, sizes = difference(parts >= 0), np.bincount(parts).astype(float)
-    without = np.array([difference(parts != part) for part in range(len(sizes))])
-    return _jackknifed(whole, without.mean() - without, sizes)
+    return np.asarray((np.random.default_rng(0).permutation(count) % most)[clusters])
+
+
+def jackknife_ends(whole: float, without: Floats, parts: Ints) -> tuple[float, float]:
+    """From a figure on all rows, and without each part."""
+    return _jackknifed(whole, without.mean() - without, np.bincount(parts).astype(float))
 
 
 def _jackknifed(mean: float, moves: Floats, sizes: Floats) -> tuple[float, float]:

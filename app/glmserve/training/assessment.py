@@ -11,6 +11,7 @@ from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.balance import balance_of
 from glmserve.evaluation.classification import Classified
 from glmserve.evaluation.evidence import gather_evidence, scores_of
+from glmserve.evaluation.grouped import allow_for_groups
 from glmserve.evaluation.sample import Sample
 from glmserve.evaluation.threshold import best_threshold
 from glmserve.json_types import Notice
@@ -72,6 +73,9 @@ def assess(
     class_weights = _class_weights(plan, train)
     evidence = gather_evidence(sample, _at(plan.offset, rows), source, baseline, class_weights)
     evidence.weight_column = plan.spec.weight_column
+    if name := plan.spec.split.group_column:
+        plain = sample.with_baseline(baseline, _at(plan.offset, rows))
+        allow_for_groups(evidence, sample, plain, plan.table[name].gather(rows))
     report = evidence.report
     report.balance = balance_of(sample, plan.table, rows, ranked)
     if source == "test" and len(rows) < len(plan.test):
