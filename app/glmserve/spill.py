@@ -147,6 +147,8 @@ def full(shape: Shape, value: float) -> NDArray[Any]:
 
 def kept(array: Array) -> Array:
     """For an array that lives long, or is one of many."""
+    if _job.get() is None:
+        return array
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -158,18 +160,22 @@ def kept(array: Array) -> Array:
     return out  # type: ignore[no-any-return]
 
 
+def is_one_block(count: int) -> bool:
+    return count <= BLOCK_ROWS or not is_on()
+
+
 def blocks(count: int) -> list[slice]:
-    if count <= BLOCK_ROWS or not is_on():
+    if is_one_block(count):
         return [slice(0, count)]
     return [slice(first, min(first + BLOCK_ROWS, count)) for first in range(0, count, BLOCK_ROWS)]
 
 
 def by_blocks(count: int, of_block: Callable[[slice], Array]) -> Array:
     """The blocks' results, joined along their last axis."""
+    if is_one_block(count):
+        return of_block(slice(0, count))
     first, *others = blocks(count)
     found = of_block(first)
-    if not others:
-        return found
     out: Any = empty((*found.shape[:-1], count), found.dtype)
     out[..., first] = found
     for block in others:
@@ -177,14 +183,16 @@ def by_blocks(count: int, of_block: Callable[[slice], Array]) -> Array:
     return out  # type: ignore[no-any-return]
 
 
-def each(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+def each(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDArray[Any]:
     """A function that treats each row alone, of arrays whose last axis is the rows."""
-    return by_blocks(  # type: ignore[no-any-return]
-        arrays[0].shape[-1], lambda at: function(*(array[..., at] for array in arrays))
-    )
+    if is_one_block(count := arrays[0].shape[-1]):
+        return function(*arrays)
+    return by_blocks(count, lambda at: function(*(array[..., at] for array in arrays)))
 
 
 def summed(count: int, of_block: Callable[[slice], Sum]) -> Sum:
+    if is_one_block(count):
+        return of_block(slice(0, count))
     return reduce(operator.add, map(of_block, blocks(count)))
 
 
@@ -236,7 +244,7 @@ def distinct(values: Array) -> Array:
 
 def coded(values: Array) -> tuple[Array, Ints]:
     """The distinct values, and each row's place among them."""
-    if len(blocks(len(values))) == 1:
+    if is_one_block(len(values)):
         return np.unique(values, return_inverse=True)  # type: ignore[return-value]
     keys = distinct(values)
 

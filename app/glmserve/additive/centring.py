@@ -20,7 +20,9 @@ class Centring:
         for term, pair in enumerate(basis.terms.tolist()):
             for side in (0, 1) if NO_MARGIN not in pair else ():
                 if (margin := basis.margins[pair[side]]).functions is None:
-                    slots = spill.each(np.int32, basis.tables.positions[pair[side]])
+                    slots = spill.each(
+                        lambda own: own.astype(np.int32), basis.tables.positions[pair[side]]
+                    )
                     shares = np.asarray(spill.counts(slots, margin.slots, row_shares), float)
                     self._moves.append((term, side, shares))
                     others.append(pair[1 - side])

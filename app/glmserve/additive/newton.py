@@ -62,8 +62,8 @@ class Response:
 
     def curvature(self, eta: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The diagonal of each row's weighted curvature, and its product with a change of eta."""
-        if len(blocks := spill.blocks(count := len(self.y))) == 1:
-            return self._curvature(eta, blocks[0])
+        if spill.is_one_block(count := len(self.y)):
+            return self._curvature(eta, slice(count))
 
         def times(change: Floats) -> Floats:
             return spill.by_blocks(count, lambda at: self._curvature(eta, at)[1](change[:, at]))

@@ -22,7 +22,7 @@ def prior_shifts(train: Sample) -> Floats:
     is_binary = len(train.eta) == 1
     weights = np.ones(len(train.y)) if train.weights is None else train.weights
     weights = weights / weights.sum()
-    shares = spill.counts(spill.each(np.intp, train.y), max(len(train.eta), 2), weights)
+    shares = spill.counts(train.y.astype(np.int8), max(len(train.eta), 2), weights)
 
     def moments(at: slice) -> Floats:
         """Each class's mean probability, and then its mean products with the others'."""
