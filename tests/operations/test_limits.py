@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -23,28 +24,49 @@ def test_a_job_that_runs_out_of_time_fails_alone(deploy):
     server.model_of(next_job)
 
 
-def greedy_spec(server, rows):
-    """Its design takes 6.6 kB a row."""
-    dataset = server.post("/datasets", content=numbers_csv(rows, 40))["id"]
+def greedy_spec(server, folds):
+    """Each fold has matrices of 5.4 MB, which no scratch file relieves it of."""
+    dataset = server.post("/datasets", content=numbers_csv(2_000, 40))["id"]
     columns = [f"x{n}" for n in range(40)]
     pairs = [[a, b] for a in columns for b in columns if a < b]
     features, penalty = {"interactions": pairs}, {"kind": "ridge", "lambda": 1}
-    return {"dataset": dataset, "target": "y", "features": features, "penalty": penalty}
+    spec = {"dataset": dataset, "target": "y", "features": features, "penalty": penalty}
+    return spec | {"cv": {"folds": folds}}
 
 
 def test_a_job_that_runs_out_of_memory_fails_alone(deploy):
     # A server that knew the limit would refuse the job by its estimate.
     deploy.worker(max_job_memory_bytes=700 * MIB)
     server = deploy.server(worker=False).ready()
-    error = server.ended(server.submit(greedy_spec(server, 200_000)))["error"]
+    error = server.ended(server.submit(greedy_spec(server, 100)))["error"]
     assert error["code"] == "out_of_memory" and "700 MiB" in error["detail"]
     server.train(QUICK)
+
+
+def test_rows_that_do_not_fit_go_to_scratch_files_which_end_with_the_job(deploy):
+    server = deploy.server(max_job_memory_bytes=400 * MIB).ready()
+    dataset = server.post("/datasets", content=numbers_csv(600_000))["id"]
+    spec = {"dataset": dataset, "target": "y", "penalty": {"kind": "lasso"}}
+    scratch = deploy.settings["data_dir"] / "scratch"
+
+    def files_in_use():
+        maps = (Path(f"/proc/{child.pid}/maps").read_text() for child in server.children())
+        return any(str(scratch) in text for text in maps)
+
+    endless = {"solver": {"kind": "gradient_descent", "epochs": 1_000_000}}
+    job = server.running(server.submit(spec | endless | {"cv": ENDLESS["cv"]}))
+    eventually(files_in_use, "scratch files")
+    assert not list(scratch.iterdir())  # So a kill leaves none.
+    server.post(f"/jobs/{job}/cancel")
+    eventually(lambda: not files_in_use(), "the files to go")
+    assert server.ended(server.submit(spec))["status"] == "succeeded"
+    assert not files_in_use()
 
 
 def test_jobs_that_do_not_fit_side_by_side_take_turns(deploy):
     server = deploy.server(job_slots=2, max_work_memory_bytes=1100 * MIB).ready()
     solver = {"kind": "gradient_descent", "epochs": 1_000_000}
-    spec = greedy_spec(server, 70_000) | {"solver": solver, "cv": ENDLESS["cv"] | {"folds": 2}}
+    spec = greedy_spec(server, 50) | {"solver": solver}
     first = server.running(server.submit(spec))
     second = server.submit(spec)
     eventually(lambda: "waits for memory" in server.log.read_text(), "a job to give way")
