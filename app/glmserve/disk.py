@@ -1,10 +1,12 @@
 """Keeps one large file from filling the disk that the database and other requests need."""
 
+import errno
 import shutil
 from pathlib import Path
 
 from glmserve.errors import TooLarge
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ALWAYS_ALLOWED = 16 * 2**20
 _MOST_KEPT_FREE = 2**30
 
@@ -14,7 +16,10 @@ def require_room(folder: Path, size: int, written: int = 0) -> None:
     if written + size < _ALWAYS_ALLOWED:
         return
     usage = shutil.disk_usage(folder)
-    if usage.free - size < min(_MOST_KEPT_FREE, usage.total // 20):
+    kept_free = min(_MOST_KEPT_FREE, usage.total // 20)
+    if usage.free + written < kept_free:
+        raise OSError(errno.ENOSPC, "The disk is full, whatever this file's size.")
+    if usage.free - size < kept_free:
         raise TooLarge(
             "too_large_for_disk",
             "The server's disk has too little room for this file and its table. "

@@ -166,3 +166,15 @@ def test_open_quotes_are_found_as_the_csv_module_finds_them():
         is_open = list(csv.reader(io.StringIO(f"{first}{second}end")))[-1] != ["end"]
         before = ends_in_quotes(first.encode(), ",", False)
         assert ends_in_quotes(second.encode(), ",", before) == is_open
+
+
+@pytest.mark.parametrize(
+    ("middle", "code"), [('1,"open\n', "unclosed_quote"), ("1," + "x" * 9_000, "line_too_long")]
+)
+def test_a_row_that_never_ends_is_not_held(files, monkeypatch, middle, code):
+    for name, size in (TINY | {"ingest.formats.csv.tokeniser._CHUNK": 500}).items():
+        monkeypatch.setattr(f"glmserve.{name}", size)
+    for module in ("tokeniser", "lines"):
+        monkeypatch.setattr(f"glmserve.ingest.formats.csv.{module}.MAX_ROW_BYTES", 2_000)
+    rows = "1,a\n" * 5_000
+    assert files.refusal(f"n,t\n{rows}{middle}{rows}{middle}{rows}").code == code

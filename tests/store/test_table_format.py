@@ -1,6 +1,5 @@
 import numpy as np
 import psutil
-import pyarrow as pa
 import pytest
 
 from glmserve.store.table_format import open_table, write_table
@@ -16,8 +15,8 @@ NORMAL = RANDOM.normal(size=ROWS)
 def stored(tmp_path):
     def store(table):
         path = tmp_path / "file"
-        with pa.OSFile(str(path), "wb") as sink:
-            write_table(table, sink)
+        with path.open("wb") as file:
+            write_table(table, file.write)
         opened = open_table(path)
         store.size = path.stat().st_size
         path.unlink()

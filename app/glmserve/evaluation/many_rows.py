@@ -163,6 +163,8 @@ def _make_exact(
         report.baseline = _updated(report.baseline, null := plain.scores())
         if sampled.pseudo_r2 is not None and sampled.pinball is None and null["deviance"]:
             scores["pseudo_r2"] = 1 - scores["deviance"] / null["deviance"]
+    if report.training_rows:
+        report.training_rows = round(report.training_rows * rows / report.rows)
     report.rows, report.metrics = rows, _updated(sampled, scores)
     for name in scores.keys() & report.intervals.keys():
         ends, centre, exact = report.intervals.pop(name), getattr(sampled, name), scores[name]

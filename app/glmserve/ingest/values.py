@@ -41,7 +41,9 @@ def is_date_name(name: str) -> bool:
 
 def float_values(numbers: pa.Array | pa.ChunkedArray) -> Floats:
     """NaN for a null. A single block without nulls is not copied."""
-    values: Floats = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if not pa.types.is_float64(numbers.type):
+        numbers = numbers.cast(pa.float64(), safe=False)
+    values: Floats = numbers.to_numpy(zero_copy_only=False)
     return values
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
+from glmserve.disk import require_room
 from glmserve.errors import InvalidInput, Unavailable
 from glmserve.scratch import memory_folder, scratch_folder, sweep_scratch
 from glmserve.settings import Settings
@@ -25,6 +26,7 @@ TABLES_FOLDER = "tables"
 # No upload that is still going on has been silent for this long.
 ABANDONED_AFTER_SECONDS = 3600
 _CHUNK_BYTES = 4 * 2**20
+_FLUSH_BYTES = 64 * 2**20
 
 
 def _locate(settings: Settings) -> tuple[fs.FileSystem, str]:
@@ -74,6 +76,23 @@ def _guard() -> Iterator[None]:
         raise file_failure(error) from error
 
 
+class _Sink:
+    """Leaves room on a local disk, and keeps S3's parts from piling up in memory."""
+
+    def __init__(self, stream: pa.NativeFile, folder: Path | None) -> None:
+        self._stream, self._folder = stream, folder
+        self._size = self._flushed = 0
+
+    def write(self, data: bytes | memoryview) -> int:
+        self._size += (size := int(self._stream.write(data)))
+        if self._size - self._flushed >= _FLUSH_BYTES:
+            self._stream.flush()
+            self._flushed = self._size
+            if self._folder:
+                require_room(self._folder, _FLUSH_BYTES, self._size)
+        return size
+
+
 class DatasetFiles:
     """Files never change. One counts only once its dataset's row is committed."""
 
@@ -94,11 +113,11 @@ class DatasetFiles:
             return bool(self._filesystem.get_file_info(self._path(dataset_id, kind)).is_file)
 
     @contextmanager
-    def _create(self, dataset_id: str, kind: str) -> Iterator[pa.NativeFile]:
+    def _create(self, dataset_id: str, kind: str) -> Iterator[_Sink]:
         path = self._path(dataset_id, kind)
         with _guard():
             with self._filesystem.open_output_stream(path, None, _CHUNK_BYTES) as sink:
-                yield sink
+                yield _Sink(sink, Path(self._root) if self._is_local else None)
             self._make_durable(path)
 
     def _make_durable(self, path: str) -> None:
@@ -108,7 +127,7 @@ class DatasetFiles:
 
     def put_table(self, dataset_id: str, table: Table) -> None:
         with self._create(dataset_id, TABLE) as sink:
-            write_table(table, sink)
+            write_table(table, sink.write)
 
     def put_file(self, dataset_id: str, kind: str, source: Path) -> None:
         """`source` must never change: on the same disk, it is linked and not copied."""

@@ -4,13 +4,12 @@ Both writing and reading take a block at a time. Each array is little-endian, in
 type that loses nothing, and starts at a multiple of 64 bytes. The index ends with its size.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from glmserve.json_types import ColumnType, ValueFormat
@@ -53,8 +52,8 @@ class _Index(msgspec.Struct):
 
 
 class _Writer:
-    def __init__(self, sink: pa.NativeFile, table: Table) -> None:
-        self._sink, self._size = sink, sink.write(_MAGIC)
+    def __init__(self, write: Callable[[Any], int], table: Table) -> None:
+        self._write, self._size = write, write(_MAGIC)
         is_large = table.n_rows * len(table.columns) >= _FEWEST_CELLS_WITH_DECIMALS
         self._most_decimals = _MOST_DECIMALS if is_large else 0
         self.formats: dict[str, int] = {}
@@ -85,17 +84,17 @@ class _Writer:
 
     def _array(self, blocks: Iterable[NDArray[Any]]) -> int:
         """Its first byte."""
-        start = self._size = self._size + self._sink.write(bytes(-self._size % _ALIGNMENT))
+        start = self._size = self._size + self._write(bytes(-self._size % _ALIGNMENT))
         for block in blocks:
-            self._size += self._sink.write(block.data)
+            self._size += self._write(block.data)
         return int(start)
 
 
-def write_table(table: Table, sink: pa.NativeFile) -> None:
-    writer = _Writer(sink, table)
+def write_table(table: Table, write: Callable[[Any], int]) -> None:
+    writer = _Writer(write, table)
     entries = [writer.column(column) for column in table]
     index = msgspec.json.encode(_Index(table.n_rows, list(writer.formats), entries))
-    sink.write(index + len(index).to_bytes(8, "little"))
+    write(index + len(index).to_bytes(8, "little"))
 
 
 def open_table(path: Path) -> Table:

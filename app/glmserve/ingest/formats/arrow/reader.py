@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from glmserve.disk import NO_ROOM
 from glmserve.errors import InvalidInput
 from glmserve.ingest.cells import Cells, has_infinity
 from glmserve.ingest.formats.arrow import arrays
@@ -148,7 +149,7 @@ class ArrowReader(FileReader):
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            if isinstance(error, MemoryError):
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) in NO_ROOM:
                 raise
             detail = f"The file is damaged or cut short, and can't be read as {self.title}."
             if column:

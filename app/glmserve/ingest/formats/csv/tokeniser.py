@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
@@ -39,6 +38,7 @@ _SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 16 << 20
 _ROWS_A_BLOCK = 200
 _PART = 4 * _SMALLEST_BLOCK
 _NO_MARK = "\x1f"
+_ENDLESS = "A row is too long. Reading the lines one by one will name it."
 
 
 @dataclass(frozen=True)
@@ -66,31 +66,38 @@ class Body:
 
     def parts(self, size: int) -> Iterator[bytes]:
         """Runs of whole rows, each of `size` bytes or a little more."""
+        start = self.start
         with self.path.open("rb") as file:
-            start = self.start
             while start < self.end:
+                end = self._end_of_line(start + size)
                 file.seek(start)
-                start = replace(self, start=start + size)._end_of_first_line()
-                lines = [file.read(start - file.tell())]
-                is_open, most = (
-                    ends_in_quotes(lines[0], self.separator, False),
-                    start + MAX_ROW_BYTES,
-                )
-                # Arrow would drop a byte-order mark that starts a part.
-                while start < self.end and (
-                    is_open or os.pread(file.fileno(), 3, start) == codecs.BOM_UTF8
-                ):
-                    if start > most:
-                        raise pa.ArrowInvalid("A quote is never closed.")
-                    start = replace(self, start=start)._end_of_first_line()
-                    lines.append(file.read(start - file.tell()))
-                    is_open = ends_in_quotes(lines[-1], self.separator, is_open)
-                yield lines.pop() if len(lines) == 1 else b"".join(lines)
+                part = file.read(end - start)
+                part += self._rest_of_row(end, ends_in_quotes(part, self.separator, False))
+                start += len(part)
+                yield part
 
-    def _end_of_first_line(self) -> int:
-        for number, chunk in enumerate(self.chunks()):
+    def _rest_of_row(self, start: int, is_open: bool) -> bytes:
+        """Also any row with a byte-order mark, which Arrow would drop at the start of a part."""
+        rest = bytearray()
+        # Latin-1 keeps one character a byte.
+        with self.path.open(encoding="latin-1", newline="") as file:
+            file.seek(start)
+            while line := file.readline(min(self.end - start - len(rest), MAX_ROW_BYTES + 1)):
+                content = line.encode("latin-1")
+                if not (is_open or content.startswith(codecs.BOM_UTF8)):
+                    break
+                rest += content
+                if len(rest) > MAX_ROW_BYTES:
+                    raise pa.ArrowInvalid(_ENDLESS)
+                is_open = ends_in_quotes(content, self.separator, is_open)
+        return bytes(rest)
+
+    def _end_of_line(self, start: int) -> int:
+        for number, chunk in enumerate(replace(self, start=start).chunks()):
             if found := _LINE_END.search(chunk):
-                return self.start + number * _CHUNK + found.end()
+                return start + number * _CHUNK + found.end()
+            if number * _CHUNK > MAX_ROW_BYTES:
+                raise pa.ArrowInvalid(_ENDLESS)
         return self.end
 
     def count_quotes(self) -> int:
