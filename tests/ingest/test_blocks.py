@@ -178,3 +178,9 @@ def test_a_row_that_never_ends_is_not_held(files, monkeypatch, middle, code):
         monkeypatch.setattr(f"glmserve.ingest.formats.csv.{module}.MAX_ROW_BYTES", 2_000)
     rows = "1,a\n" * 5_000
     assert files.refusal(f"n,t\n{rows}{middle}{rows}{middle}{rows}").code == code
+
+
+@pytest.mark.parametrize("between", ["", ";\n"])
+def test_a_column_keeps_its_own_mark_with_or_without_an_empty_row(files, between):
+    read = files.read(f"a;b\n1,5;2.5 kg\n{between}2,25;3.5 kg\n")
+    assert [column.format.decimal for column in read.table] == [",", "."]

@@ -110,7 +110,10 @@ def type_columns(reader: FileReader, precedent: Precedent | None = None) -> Tabl
     columns, waiting = [], iter(drafts)
     for item in raw:
         if isinstance(item, Column):
-            format = overrides.format(item.name, mark_of(item.name))
+            its_mark, converted = mark_of(item.name), _sole(set(reader.converted_marks))
+            if converted and converted != its_mark and _has_fractions(item):
+                its_mark = converted  # As for text, a column's own mark comes first.
+            format = overrides.format(item.name, its_mark)
             if item.format:
                 format = overrides.added_to(item.name, item.format, decimal=format.decimal)
             values = item.source
@@ -131,6 +134,10 @@ def type_columns(reader: FileReader, precedent: Precedent | None = None) -> Tabl
     reading.decimal, reading.date_order = options.decimal or mark or ".", order
     reading.first_year, reading.duration = options.first_year, options.duration
     return Table(columns)
+
+
+def _has_fractions(column: Column) -> bool:
+    return any((block % 1 > 0).any() for block in column.blocks())
 
 
 def _sole(found: set[Item]) -> Item | None:
