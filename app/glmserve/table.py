@@ -17,6 +17,8 @@ BLOCK_ROWS = 1 << 19
 
 
 def blocks_of(values: NDArray[Any] | StoredValues) -> Iterator[NDArray[Any]]:
+    if 0 < len(values) <= BLOCK_ROWS:  # Quicker, for a table of many short columns.
+        return iter((values[:],))
     return (values[first : first + BLOCK_ROWS] for first in range(0, len(values), BLOCK_ROWS))
 
 
@@ -80,7 +82,7 @@ class Column:
         return blocks_of(self.source)
 
     def count_gaps(self) -> int:
-        return sum(int(np.count_nonzero(self.are_gaps(block))) for block in self.blocks())
+        return int(sum(map(np.count_nonzero, map(self.are_gaps, self.blocks()))))
 
     def extremes(self) -> tuple[float, float]:
         """The lowest and highest of its numbers or dates; NaN if it has none."""

@@ -182,5 +182,6 @@ def test_a_row_that_never_ends_is_not_held(files, monkeypatch, middle, code):
 
 @pytest.mark.parametrize("between", ["", ";\n"])
 def test_a_column_keeps_its_own_mark_with_or_without_an_empty_row(files, between):
-    read = files.read(f"a;b\n1,5;2.5 kg\n{between}2,25;3.5 kg\n")
+    rows = "".join(f"{row},5;{row}.25 kg\n" for row in range(1, 20))
+    read = files.read(f"a;b\n{rows}{between}{rows}")
     assert [column.format.decimal for column in read.table] == [",", "."]

@@ -54,7 +54,8 @@ class Spool:
         return Spool(self.folder, self._full_room // 6 + 1)
 
     def hold(self, chain: "_Chain", size: int) -> None:
-        self._waiting.add(chain)
+        if len(chain._pending) == 1:
+            self._waiting.add(chain)
         self._held += size + _BYTES_A_PIECE
         if self._held > self._room:
             require_room(self.folder, self._held, self._size)

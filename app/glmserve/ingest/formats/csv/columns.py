@@ -22,53 +22,56 @@ class CsvColumns:
 
     def __init__(self, reader: FileReader, tokeniser: Tokeniser, layout: CsvLayout) -> None:
         self._reader, self._tokeniser, self._layout = reader, tokeniser, layout
-        self._columns: dict[int, SpooledValues | TextColumn] = {}
+        self._numbers: dict[int, SpooledValues] = {}
+        self._texts: dict[int, TextColumn] = {}
         self.empty_rows = self.headers = 0
 
     def read(self) -> list[Column | TextColumn]:
-        names = self._layout.names
-        while unread := [at for at in range(len(names)) if at not in self._columns]:
+        names, numbers, texts = self._layout.names, self._numbers, self._texts
+        while unread := [at for at in range(len(names)) if at not in numbers and at not in texts]:
             self._read(unread)
         return [
-            one if isinstance(one, TextColumn) else Column(name, "number", one.finished())
-            for name, one in zip(names, map(self._columns.get, range(len(names))), strict=True)
-            if one is not None
+            texts[at] if at in texts else Column(name, "number", numbers[at].finished())
+            for at, name in enumerate(names)
         ]
 
     def _read(self, positions: list[int]) -> None:
         rows = self.empty_rows = self.headers = 0
+        reader, numbers, texts = self._reader, list[int](), list[int]()
         for part in self._tokeniser.parts():
             if part is None:
-                self._columns.clear()
+                self._numbers.clear()
+                self._texts.clear()
                 return
             arrays = self._data_rows(*part)
+            if not len(arrays[0]):
+                continue
             if not rows:
-                self._columns |= {at: self._new_column(at) for at in positions}
-            if len(arrays[0]):
-                rows += len(arrays[0])
-                positions = [at for at in positions if self._add(at, arrays[at])]
+                numbers = [at for at in positions if at in self._tokeniser.plain]
+                texts = [at for at in positions if at not in self._tokeniser.plain]
+                self._numbers |= {at: SpooledValues(reader.file.spool, "float64") for at in numbers}
+                self._texts |= {at: reader.text_column(reader.names[at]) for at in texts}
+            rows += len(arrays[0])
+            numbers = self._add_numbers(numbers, arrays)
+            for at in texts:
+                self._texts[at].add(arrays[at])
             del part, arrays
         if not rows:
             raise no_rows()
 
-    def _new_column(self, at: int) -> SpooledValues | TextColumn:
-        if at in self._tokeniser.plain:
-            return SpooledValues(self._reader.file.spool, "float64")
-        return self._reader.text_column(self._layout.names[at])
-
-    def _add(self, at: int, array: pa.ChunkedArray) -> bool:
-        """Whether the column can go on."""
-        column, plain = self._columns[at], self._tokeniser.plain
-        if isinstance(column, TextColumn):
-            column.add(array)
-            return True
-        # Arrow takes "inf" for a number. As text, it is none.
-        if at in plain and not np.isinf(values := float_values(array)).any():
-            column.append(values)
-            return True
-        plain.discard(at)
-        del self._columns[at]
-        return False
+    def _add_numbers(self, positions: list[int], arrays: list[pa.ChunkedArray]) -> list[int]:
+        """Returns the columns that can go on. Thousands are converted in one call."""
+        plain = self._tokeniser.plain
+        if kept := [at for at in positions if at in plain]:
+            chunks = [chunk for at in kept for chunk in arrays[at].chunks]
+            values = float_values(pa.chunked_array(chunks, pa.float64())).reshape(len(kept), -1)
+            # Arrow takes "inf" for a number. As text, it is none.
+            plain.difference_update(np.array(kept)[np.isinf(values).any(axis=1)].tolist())
+            for at, own in zip(kept, values, strict=True):
+                self._numbers[at].append(own)
+        for at in set(positions) - plain:
+            del self._numbers[at]
+        return [at for at in kept if at in plain]
 
     def _data_rows(self, part: bytes, arrays: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
         unwanted = [[""] * len(arrays), *([self._layout.header] if self._layout.header_row else [])]
