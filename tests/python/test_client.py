@@ -135,6 +135,24 @@ def test_classes_stay_text_through_an_upload_a_retraining_and_an_export(remote):
         assert list(remote.import_model(source).predict(frame[:2])["prediction"]) == ["1", "2"]
 
 
+def test_drift_passes_over_a_target_that_is_not_known_yet(remote, model, flats):
+    pending = flats.assign(rent="pending")
+    for data in (pending, remote.upload(pending)):
+        assert model.drift(data)["rows"] == len(flats)
+    with pytest.raises(errors.InvalidInput) as refusal:
+        model.evaluate(pending)
+    assert refusal.value.code == "column_changed"
+
+
+@pytest.mark.filterwarnings("ignore::glmserve.GlmserveWarning")
+def test_an_imported_model_reads_a_dataset_as_its_original_does(remote):
+    frame = pd.DataFrame({"plan": ["1.1", "1.10", "old"] * 20, "y": [1, 9, 5] * 20})
+    model = remote.train(frame, "y", family="gaussian", penalty={"kind": "none"})
+    # Without the word, an upload takes the plans for numbers, and 1.10 for 1.1.
+    dataset = remote.upload(frame[frame["plan"] != "old"])
+    assert remote.import_model(model).evaluate(dataset)["metrics"]["r2"] == pytest.approx(1)
+
+
 def test_explanations_add_up_and_reasons_are_ranked(model, flats):
     found = model.explain(flats, reasons=1, id_column="area")
     parts = found.filter(regex="^contribution_")

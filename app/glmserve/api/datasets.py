@@ -87,7 +87,9 @@ async def upload_dataset(
         precedent = None
         if like := options.like:
             light = await services.models.is_light(like)
-            precedent = await services.heavy.run(services.provenance.precedent, like, light=light)
+            precedent = await services.heavy.run(
+                services.provenance.precedent_for_inputs, like, light=light
+            )
         return _created(*await services.datasets.create(file, name, options, precedent))
 
 

@@ -62,7 +62,8 @@ class Drifts:
     def of_dataset(self, model: ReadyModel, dataset_id: str) -> Drift:
         counter = self.counter(model)
         predictor = model.scorer.predictor
-        table = self._datasets.table_like(dataset_id, self._provenance.precedent(model.id))
+        precedent = self._provenance.precedent_for_inputs(model.id)
+        table = self._datasets.table_like(dataset_id, precedent)
         blocks = conformed_blocks(table, predictor.inputs, rows_at_once(predictor))
         answerer = Answerer(model.scorer, model.ranges, PredictOptions())
         totals = reduce(np.add, (table_totals(counter, answerer, block) for block in blocks))

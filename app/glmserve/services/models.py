@@ -194,8 +194,7 @@ class Models:
         predictor = self.predictor(model.id)
         kept = self._stored.document(model.id, "evidence")
         evidence = Evidence.model_validate_json(kept) if kept else None
-        facts = self.facts(model.id)
-        table = self._datasets.table_like(dataset_id, facts.spec.precedent if facts else None)
+        table = self._datasets.table_like(dataset_id, self._provenance.precedent(model.id))
         inputs, most = evaluation_inputs(predictor, evidence, table), rows_at_once(predictor)
         fingerprint = self._provenance.fingerprint(model.id)
         if table.n_rows <= most:
