@@ -176,6 +176,18 @@ def test_one_array_that_is_too_large_starts_the_spilling(tmp_path):
     assert not spill.is_on()
 
 
+@pytest.mark.parametrize("options", [LASSO, AUTO])
+@pytest.mark.parametrize("family", ["poisson", "cox"])
+def test_a_job_can_start_to_spill_after_its_plan(family, options, small_blocks, tmp_path):
+    table = stored(awkward_table("poisson", event=np.arange(1_500) % 3 // 2 * 1.0), tmp_path)
+    roles = {"event_column": "event"} if family == "cox" else {}
+    spec = spec_of(family=family, **options, **roles, split={"test_size": 0.2})
+    with spill.within(LITTLE, tmp_path, is_expected=False):
+        late = train(table, spec, lambda progress: None, 1)[0]
+        assert spill.is_on()
+    assert late.cv.mean == pytest.approx(trained(table, spec)[1].cv.mean, rel=1e-6)
+
+
 def test_a_file_has_no_name_and_goes_with_its_array(tmp_path):
     before = psutil.Process().num_fds()
     with spill.within(LITTLE, tmp_path, is_expected=True):
