@@ -6,7 +6,6 @@ import tracemalloc
 
 import numpy as np
 import psutil
-import pyarrow as pa
 import pytest
 
 from glmserve import spill
@@ -42,8 +41,8 @@ def awkward_table(family, rows=1_500, **more):
 
 
 def stored(table, folder):
-    with pa.OSFile(str(path := folder / "table"), "wb") as file:
-        write_table(table, file)
+    with (path := folder / "table").open("wb") as file:
+        write_table(table, file.write)
     mapped = open_table(path)
     path.unlink()
     return mapped
