@@ -2,14 +2,15 @@
 
 
 class GlmserveError(Exception):
-    """`code` is stable; `detail` names the cause and the fix."""
+    """`code` is stable; `detail` names the cause and the fix; `field` is the option to change."""
 
     status = 500
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: str, detail: str, *, field: str | None = None) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
+        self.field = field
 
     def __str__(self) -> str:
         return self.detail

@@ -59,6 +59,8 @@ class Problem(Answer):
     """Stable; programs can rely on it."""
     detail: str
     """The cause and the fix."""
+    field: str | None = Field(None, exclude_if=lambda value: value is None)
+    """The option to change, such as `split.test_size`, if the failure is about one."""
 
 
 class Page(Answer, Generic[Item]):

@@ -13,11 +13,13 @@ from glmserve.wording import LONGEST_QUOTE, counted, listed, quoted
 
 def no_effect(field: str, circumstance: str, fix: str = "") -> InvalidInput:
     advice = f"Remove it, or {fix}." if fix else "Remove it."
-    return InvalidInput("option_has_no_effect", f"{field} has no effect {circumstance}. {advice}")
+    return InvalidInput(
+        "option_has_no_effect", f"{field} has no effect {circumstance}. {advice}", field=field
+    )
 
 
-def conflict(detail: str) -> InvalidInput:
-    return InvalidInput("conflicting_options", detail)
+def conflict(detail: str, field: str) -> InvalidInput:
+    return InvalidInput("conflicting_options", detail, field=field)
 
 
 def column_named(table: Table, name: str, field: str) -> Column:
@@ -30,7 +32,9 @@ def column_named(table: Table, name: str, field: str) -> Column:
         else f"Its columns are {listed(list(table.columns))}."
     )
     raise InvalidInput(
-        "unknown_column", f"{field}: the dataset has no column {quoted(name)}. {advice}"
+        "unknown_column",
+        f"{field}: the dataset has no column {quoted(name)}. {advice}",
+        field=field,
     )
 
 
@@ -39,10 +43,13 @@ def wrong_type(field: str, name: str, found: str, wanted: Sequence[str]) -> Inva
         "wrong_column_type",
         f"{field} takes a {' or '.join(wanted)} column, but {quoted(name)} is a {found} column. "
         "Name another column, or upload the file again with this column's type set.",
+        field=field,
     )
 
 
-def refuse_values(column: Column, rows: Ints, bad: Bools, need: str, fix: str) -> None:
+def refuse_values(
+    column: Column, rows: Ints, bad: Bools, need: str, fix: str, field: str | None = None
+) -> None:
     """Refuse if any of `rows` is marked `bad`, and show the first."""
     if not bad.any():
         return
@@ -55,6 +62,7 @@ def refuse_values(column: Column, rows: Ints, bad: Bools, need: str, fix: str) -
     raise InvalidInput(
         "invalid_values",
         f"{need}, but {quoted(column.name)} has {found} in row {row:,}{more}. {fix}",
+        field=field,
     )
 
 

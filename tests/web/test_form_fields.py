@@ -5,7 +5,8 @@ import pytest
 
 from glmserve.json_types import Strict
 from glmserve.schemas.spec import Spec
-from glmserve.web.form_fields import advice_in_form_words, field_groups, short_spec
+from glmserve.web.form_fields import field_groups, short_spec
+from glmserve.web.form_words import in_form_words
 
 FIELDS = {
     field.path: field
@@ -80,12 +81,50 @@ def test_a_short_spec_holds_what_it_takes_to_train_the_same_model(options):
             "'first_year' has a sheet. Set first_year.",
             "'first_year' has a sheet. Set “First year”.",
         ),
+        (
+            "Use a learning_rate of 1, or leave it null.",
+            "Use a “Learning rate” of 1, or leave it empty.",
+        ),
+        ("Use solver.kind gradient_descent.", "Use “Solver” gradient descent."),
+        (
+            "'it's cv.folds' can't be in features.keep.",
+            "'it's cv.folds' can't be in “Columns to keep”.",
+        ),
+        ("'cv.folds': Input is 'x'. 'name' takes 2.", "“Folds”: Input is 'x'. “Name” takes 2."),
+        ("'name': almost a copy of the target.", "'name': almost a copy of the target."),
     ],
 )
 def test_a_warnings_advice_names_the_forms_fields(detail, shown):
-    assert advice_in_form_words(detail) == shown
+    assert in_form_words(detail) == shown
 
 
 def test_every_option_that_names_columns_is_a_picker():
     pickers = {path for path, field in FIELDS.items() if field.kind in ("column", "columns")}
     assert pickers >= {"event_column", "split.test_column.column", "features.splines"}
+
+
+@pytest.mark.parametrize(
+    ("options", "field"),
+    [
+        ({"split": {"group_column": "sex"}}, "split.group_column"),
+        ({"split": {"test_size": 2}}, "split.test_size"),
+        ({"cv": {"folds": 3, "fold_column": "sex"}}, "cv.folds"),
+        ({"weight_column": "nothing"}, "weight_column"),
+        ({"family": "binomial", "target": "sex", "positive_class": "x"}, "positive_class"),
+        ({"family": "cox"}, "event_column"),
+        ({"features": {"exclude": ["target"]}}, "features.exclude"),
+    ],
+)
+def test_a_refused_spec_carries_its_field(client, options, field):
+    answer = client.post("/api/v1/jobs", json={"dataset": "diabetes"} | options)
+    assert (answer.status_code, answer.json()["field"]) == (422, field)
+
+
+def test_only_a_page_is_refused_in_the_forms_words(client):
+    spec = {"dataset": "diabetes", "solver": {"learning_rate": 1}}
+    from_page = {"X-Requested-With": "glmserve-page"}
+    to_program = client.post("/api/v1/jobs", json=spec).json()["detail"]
+    to_page = client.post("/api/v1/jobs", json=spec, headers=from_page).json()["detail"]
+    assert to_program.startswith("solver.learning_rate has no effect with solver.kind auto")
+    assert to_page.startswith("“Learning rate” has no effect with “Solver” auto")
+    assert "field" not in client.get("/api/v1/jobs/none").json()

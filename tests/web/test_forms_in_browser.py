@@ -137,6 +137,7 @@ def test_a_failed_job_is_trained_again_from_its_options(page, client):
     job = client.post("/api/v1/jobs?wait=280", json=spec).json()
     assert job["status"] == "failed"
     page.goto(f"/jobs/{job['id']}")
+    expect(page.get_by_text("diverged at “Learning rate” 50")).to_be_visible()
     page.get_by_role("link", name="Train again").click()
     expect(page.get_by_label("Learning rate")).to_be_visible()
     assert sent_spec(page) == spec
@@ -161,10 +162,14 @@ def test_an_error_marks_its_field(page, console_errors):
         expect(field).to_be_focused()
         page.locator("#train > details").evaluate("(options) => options.open = true")
         field.fill("")
+    page.get_by_label("Group column").select_option("sex")
+    press(page, "Train")
+    expect(page.get_by_label("Group column")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Group column").select_option("")
     page.get_by_label("Family").select_option(label="cox")
     press(page, "Train")
     expect(page.get_by_label("Event column")).to_be_focused()
-    assert all("422" in console_errors.pop() for _ in range(4))
+    assert all("422" in console_errors.pop() for _ in range(5))
     page.get_by_label("Lambda").fill("0, 5,0.1;1e-3")
     assert sent_spec(page)["penalty"] == {"lambda": [0, 5, 0.1, 0.001]}
 

@@ -145,7 +145,8 @@ def test_a_leaking_model_has_its_warning_and_is_not_ranked(client, train, upload
     warnings = client.get(f"/api/v1/models/{leaking}").json()["warnings"]
     (detail,) = (one["detail"] for one in warnings if one["code"] == "target_leak")
     html = html_of(client, "/compare", model=[leaking, good, poor])
-    assert detail in words_of(html) and marked(html)["RMSE"] == [1]
+    assert detail.replace("features.exclude", "“Columns to leave out”") in words_of(html)
+    assert marked(html)["RMSE"] == [1]
     assert not any(marked(html_of(client, "/compare", model=[leaking, poor])).values())
 
 

@@ -32,14 +32,13 @@ def validated(schema: type[Document], document: Any) -> Document:
     except ValidationError as error:
         if error.error_count() > FAULTS_LISTED:
             detail = f"The body has {error.error_count():,} faults. /docs shows what it must hold."
-        else:
-            detail = describe_faults(error.errors(include_url=False), schema)
-        raise InvalidInput("invalid_request", detail) from None
+            raise InvalidInput("invalid_request", detail) from None
+        raise refusal_of(error.errors(include_url=False), schema) from None
 
 
-def describe_faults(
+def refusal_of(
     faults: Sequence[Mapping[str, Any]], schema: type[BaseModel] | None = None
-) -> str:
+) -> InvalidInput:
     by_field: dict[str, list[Mapping[str, Any]]] = {}
     for fault in faults:
         steps = (str(step)[:100] for step in fault["loc"])
@@ -52,7 +51,7 @@ def describe_faults(
     sentences = [_describe(field, by_field[field], schema) for field in fields[:FAULTS_SHOWN]]
     if len(fields) > FAULTS_SHOWN:
         sentences.append(f"And {len(fields) - FAULTS_SHOWN} more.")
-    return " ".join(sentences)
+    return InvalidInput("invalid_request", " ".join(sentences), field=fields[0] or None)
 
 
 def known_keys_hint(key: str, known: Iterable[str]) -> str:

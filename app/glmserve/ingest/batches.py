@@ -30,7 +30,9 @@ def read_batches(
     with open_file(path, options, limits, asked) as file:
         if options.column_type:
             raise InvalidInput(
-                "invalid_option", "column_type has no effect here: the model's own types are used."
+                "invalid_option",
+                "column_type has no effect here: the model's own types are used.",
+                field="column_type",
             )
         overrides = Overrides(options, file.names)
         position = dict(zip(asked, find_columns(file.names, asked), strict=True))

@@ -28,6 +28,7 @@ def column_names(header: Sequence[str]) -> list[str]:
             "repeated_name",
             f"More than one column is named {listed(repeated)}. Give each its own name; if that "
             "line holds no names, set header_row to the line that does, or to 0 for none.",
+            field="header_row",
         )
     taken = set(header)
     names = list(header)

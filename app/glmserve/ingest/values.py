@@ -86,6 +86,7 @@ def ambiguous_number(column: str, text: str) -> InvalidInput:
         "ambiguous_number",
         f"In column {quoted(column)}, {quoted(text)} could be {point:g} or {comma:g}. "
         "Set the decimal option to '.' for the first or to ',' for the second.",
+        field="decimal",
     )
 
 

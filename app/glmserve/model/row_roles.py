@@ -13,7 +13,9 @@ def row_weights(roles: dict[str, Column], rows: Ints) -> Floats | None:
     if column is None:
         return None
     need = "weight_column needs values of 0 or more"
-    refuse_values(column, rows, column.gather(rows) < 0, need, "Correct or remove such rows.")
+    refuse_values(
+        column, rows, column.gather(rows) < 0, need, "Correct or remove such rows.", "weight_column"
+    )
     return column.values
 
 
@@ -23,7 +25,14 @@ def row_offsets(roles: dict[str, Column], rows: Ints) -> Floats | None:
     if exposure is None:
         return offset
     need = "exposure_column needs values above 0"
-    refuse_values(exposure, rows, exposure.gather(rows) <= 0, need, "Correct or remove such rows.")
+    refuse_values(
+        exposure,
+        rows,
+        exposure.gather(rows) <= 0,
+        need,
+        "Correct or remove such rows.",
+        "exposure_column",
+    )
     log_exposure = np.zeros(len(exposure))
     log_exposure[rows] = np.log(exposure.gather(rows))
     return log_exposure if offset is None else offset + log_exposure

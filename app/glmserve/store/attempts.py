@@ -123,7 +123,13 @@ class AttemptStore:
 
     def fail(self, attempt: Attempt, error: GlmserveError) -> bool:
         title = HTTPStatus(error.status).phrase
-        problem = Problem(title=title, status=error.status, code=error.code, detail=error.detail)
+        problem = Problem(
+            title=title,
+            status=error.status,
+            code=error.code,
+            detail=error.detail,
+            field=error.field,
+        )
         return self._change(
             attempt, status="failed", stage="failed", error=to_json(problem), ended_at=time.time()
         )

@@ -1,7 +1,6 @@
 """Form fields derived from a pydantic class, so that a new option needs no change to a page."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
@@ -9,7 +8,6 @@ from typing import Any, Literal, TypeAlias
 from pydantic import BaseModel
 
 from glmserve.json_schema import Schema, alternatives, inlined_schema
-from glmserve.schemas.dataset import ReadOptions
 from glmserve.schemas.spec import Spec
 from glmserve.web.wording import words
 
@@ -34,9 +32,6 @@ _LABELS = {
     "penalty.kind": "Penalty",
     "solver.kind": "Solver",
 }
-# A key of one word, such as sheet, is an option only before an equals sign.
-_READ_KEYS = (key if "_" in key else f"{key}(?==)" for key in ReadOptions.model_fields)
-_READ_OPTION = re.compile(rf"(?<![\w'])({'|'.join(_READ_KEYS)})\b(=?)")
 
 
 @dataclass(frozen=True)
@@ -91,15 +86,6 @@ def spec_words(spec: Spec) -> str:
             text = ", ".join(map(str, value)) if isinstance(value, list) else value
             parts.append(f"{_label(path)}: {words(text) if path.endswith('kind') else text}")
     return "; ".join(parts)
-
-
-def advice_in_form_words(detail: str) -> str:
-    """A reading's warning, whose `option=value` is said as the form that corrects it would."""
-    detail = re.sub(
-        r"(?s)\bcolumn_type=.+?:(number|category|date|text)\b", r"its type to \1", detail
-    )
-    detail = re.sub(r"(?s)\bcolumn_missing=.+?:(?=[^:]+$)", "its missing value to ", detail)
-    return _READ_OPTION.sub(lambda found: f"“{_label(found[1])}”{' to ' * bool(found[2])}", detail)
 
 
 def values_by_path(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -16,6 +16,7 @@ from glmserve.model.families import FAMILIES, family_of
 from glmserve.services.bundle import Services
 from glmserve.web import wording
 from glmserve.web.form_fields import short_spec, spec_words
+from glmserve.web.form_words import in_form_words
 from glmserve.web.gallery import Gallery
 from glmserve.web.verdict import baseline_scores, score_tiles
 from glmserve.wording import counted
@@ -74,6 +75,7 @@ def templates(root: str = "") -> "Environment":
         axis_name=wording.axis_name,
         short_spec=short_spec,
         spec_words=spec_words,
+        form_words=in_form_words,
         # Unlike tojson, this is escaped as any other text is.
         json=lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
     )

@@ -57,6 +57,7 @@ def doubtful_year(name: str, readings: DateReadings) -> InvalidInput:
         "ambiguous_date",
         f"In column {quoted(name)}, {quoted(readings.spellings[at].as_py())} could have its year "
         "first or last. Set the date_order option to ymd, dmy or mdy.",
+        field="date_order",
     )
 
 
@@ -88,6 +89,7 @@ def refuse_half_converted(cells: Spellings, readings: DateReadings, days: Floats
             f"{quoted(cells.example(late))}. A spreadsheet seems to have converted the former, and "
             "may have swapped their days and months. Export the dates again from their source, or "
             f"set the date_order option to {orders[0]} to read them as they stand.",
+            field="date_order",
         )
 
 

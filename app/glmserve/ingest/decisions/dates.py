@@ -150,13 +150,16 @@ def _day_or_month(
     for own, example in examples.items():
         if options.date_order not in (None, "ymd", own):
             detail = f"date_order is {order}, but column {name} has {example}."
-            raise InvalidInput("ambiguous_date", f"{detail} Set date_order to {own}.")
+            raise InvalidInput(
+                "ambiguous_date", f"{detail} Set date_order to {own}.", field="date_order"
+            )
         return own
     if order is None and (ambiguous := readings.ambiguous() & is_used).any():
         raise InvalidInput(
             "ambiguous_date",
             f"In column {name}, {quoted(draft.example(ambiguous))} could have its day or "
             "its month first. Set the date_order option to dmy or mdy.",
+            field="date_order",
         )
     return order
 

@@ -103,4 +103,5 @@ def _two_parts(draft: Draft, seconds: Floats) -> str:
         "ambiguous_duration",
         f"In column {quoted(draft.name)}, {quoted(spellings[at[0]].as_py())} could be hours and "
         "minutes, or minutes and seconds. Set the duration option to h:mm or m:ss.",
+        field="duration",
     )

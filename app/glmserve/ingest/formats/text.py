@@ -47,6 +47,7 @@ def undecodable(line: int, encoding: str) -> InvalidInput:
         "invalid_encoding",
         f"Line {line} is not valid {encoding.upper()}. Save the file as UTF-8, or name its "
         "character set with the encoding option, such as cp1252, cp949, shift_jis or utf-16.",
+        field="encoding",
     )
 
 
@@ -57,6 +58,7 @@ def _refuse_binary(path: Path) -> None:
             "binary_file",
             f"The file is binary, not text. {SEND_A_TABLE} "
             "If it is UTF-16 without a byte-order mark, set encoding to utf-16-le.",
+            field="encoding",
         )
 
 
@@ -71,5 +73,6 @@ def _codec(encoding: str) -> codecs.CodecInfo:
         raise InvalidInput(
             "invalid_option",
             f"The encoding {quoted(encoding)} is unknown. Try utf-8, cp1252, cp949 or utf-16.",
+            field="encoding",
         )
     return codec

@@ -110,6 +110,7 @@ def make_plan(table: Table, spec: Spec) -> Plan:
         raise InvalidInput(
             "target_required",
             f"target: name the column to predict, one of {listed(list(table.columns))}.",
+            field="target",
         )
     target = column_named(table, spec.target, "target")
     roles = role_columns(table, spec)

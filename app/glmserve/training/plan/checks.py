@@ -76,20 +76,24 @@ def _check_family(spec: Spec, family: Family) -> None:
             fix = f", or set family to {' or '.join(families)}"
             if family.name in families:
                 fix = ": a model of shares has no classes"
-            raise conflict(f"{name} can't be used {circumstance}. Remove it{fix}.")
+            raise conflict(f"{name} can't be used {circumstance}. Remove it{fix}.", field=name)
     if spec.features.monotone and family.has_output_per_class:
         raise conflict(
-            f"features.monotone can't be used {circumstance}: its classes have no order. Remove it."
+            f"features.monotone can't be used {circumstance}: its classes have no order. "
+            "Remove it.",
+            field="features.monotone",
         )
     if spec.features.min_target_correlation is not None and family.has_risk_sets:
         raise conflict(
             f"features.min_target_correlation can't be used {circumstance}: censored times have no "
-            "correlation to go by. Remove it, and let a lasso choose the features."
+            "correlation to go by. Remove it, and let a lasso choose the features.",
+            field="features.min_target_correlation",
         )
     if spec.target_transform and spec.offset_column is not None:
         raise conflict(
             "target_transform can't be used with offset_column. Remove one of them; the gamma "
-            "family takes an offset on the log scale."
+            "family takes an offset on the log scale.",
+            field="target_transform",
         )
 
 
@@ -107,15 +111,17 @@ def _check_penalty(spec: Spec) -> None:
         cause = "penalty.kind none" if penalty.kind == "none" else "penalty.lambda 0"
         raise conflict(
             f"features.expand auto needs a penalty to choose among its terms. Remove {cause}, or "
-            "name the splines and interactions yourself."
+            "name the splines and interactions yourself.",
+            field="features.expand",
         )
     for name, bound in spec.bounds.items():
         if bound.lower is None and bound.upper is None:
-            raise no_effect(f"bounds for {quoted(name)}", "without a limit", "set lower or upper")
+            raise no_effect("bounds", f"without a limit for {quoted(name)}", "set lower or upper")
         if bound.lower is not None and bound.upper is not None and bound.lower > bound.upper:
             raise conflict(
                 f"bounds for {quoted(name)}: lower ({bound.lower:g}) is above upper "
-                f"({bound.upper:g}). Swap them."
+                f"({bound.upper:g}). Swap them.",
+                field="bounds",
             )
 
 
@@ -127,12 +133,14 @@ def _check_solver(spec: Spec, family: Family) -> None:
     elif not family.suits_descent:
         raise conflict(
             f"solver.kind gradient_descent can't be used {_with_family(spec, family)}, for whose "
-            "loss it has no stable rate. Use solver.kind auto."
+            "loss it has no stable rate. Use solver.kind auto.",
+            field="solver.kind",
         )
     elif spec.is_additive:
         raise conflict(
             "features.expand auto can't be used with solver.kind gradient_descent. Use "
-            "solver.kind auto, or name the splines and interactions yourself."
+            "solver.kind auto, or name the splines and interactions yourself.",
+            field="features.expand",
         )
     if solver.kind == "closed_form":
         for is_obstacle, obstacle in (
@@ -145,7 +153,8 @@ def _check_solver(spec: Spec, family: Family) -> None:
                 raise conflict(
                     f"solver.kind closed_form can't be used with {obstacle}: it solves the "
                     "gaussian family with penalty.kind none or ridge and no bounds. "
-                    "Use solver.kind auto."
+                    "Use solver.kind auto.",
+                    field="solver.kind",
                 )
 
 
@@ -184,7 +193,8 @@ def _check_folds(spec: Spec, family: Family) -> None:
         if spec.split.time_column is not None:
             raise conflict(
                 "cv.fold_column can't be used with split.time_column, whose folds follow time. "
-                "Remove one of them."
+                "Remove one of them.",
+                field="cv.fold_column",
             )
         _refuse_changed(cv, "cv.", "folds repeats seed", "with cv.fold_column")
     if spec.split.time_column is not None:
@@ -194,7 +204,8 @@ def _check_folds(spec: Spec, family: Family) -> None:
     if cv.metric not in family.cv_metrics:
         raise conflict(
             f"cv.metric {cv.metric} can't be used {_with_family(spec, family)}. "
-            f"Use {' or '.join(family.cv_metrics)}."
+            f"Use {' or '.join(family.cv_metrics)}.",
+            field="cv.metric",
         )
 
 

@@ -28,7 +28,8 @@ def left_out_by_spec(table: Table, spec: Spec, roles: dict[str, Column]) -> dict
         if spec.target in names:
             raise conflict(
                 f"{field}: {quoted(spec.target)} is the target, and never a feature. "
-                "Take it off the list."
+                "Take it off the list.",
+                field=field,
             )
 
     reasons = dict.fromkeys(options.exclude, "named in features.exclude")
@@ -49,7 +50,8 @@ def left_out_by_spec(table: Table, spec: Spec, roles: dict[str, Column]) -> dict
             if name in reasons:
                 raise conflict(
                     f"{field}: {quoted(name)} can't be a feature, since it is {reasons[name]}. "
-                    "Change one of the two options."
+                    "Change one of the two options.",
+                    field=field,
                 )
     return reasons
 
@@ -76,6 +78,7 @@ def check_features(table: Table, spec: Spec, features: list[str], reasons: dict[
                     "not_a_feature",
                     f"{field}: {quoted(name)} is not a feature ({reasons[name]}). Take it off the "
                     "list, or make it one; features.keep overrides an automatic exclusion.",
+                    field=field,
                 )
             found = "category" if table[name].is_coded else table[name].type
             if found not in types:
@@ -83,14 +86,18 @@ def check_features(table: Table, spec: Spec, features: list[str], reasons: dict[
             if name in categorical and "category" not in types:
                 raise conflict(
                     f"{field} takes number columns, but features.categorical makes {quoted(name)} "
-                    "a category. Take it off one of the lists."
+                    "a category. Take it off one of the lists.",
+                    field=field,
                 )
     _check_monotone(spec)
     _check_combinations(spec)
 
     factors = spec.penalty.factors
     if len(factors) == len(features) and not any(factors.values()):
-        raise conflict("penalty.factors leaves every column unpenalised. Use penalty.kind none.")
+        raise conflict(
+            "penalty.factors leaves every column unpenalised. Use penalty.kind none.",
+            field="penalty.factors",
+        )
     if options.min_level_count is not None and not (
         categorical or any(table[n].type != "number" for n in features)
     ):
@@ -119,13 +126,15 @@ def _check_combinations(spec: Spec) -> None:
         if first == second:
             raise conflict(
                 f"features.interactions pairs {quoted(first)} with itself. "
-                "Use features.polynomial for a square."
+                "Use features.polynomial for a square.",
+                field="features.interactions",
             )
         lowers, uppers = zip(spec.limits(first), spec.limits(second), strict=True)
         if max(lowers) > min(uppers):
             raise conflict(
                 f"bounds for {listed([first, second])} both limit their product's coefficient, and "
-                "no value meets both. Remove the interaction, or one of the bounds."
+                "no value meets both. Remove the interaction, or one of the bounds.",
+                field="bounds",
             )
     in_pca = [name for group in options.pca for name in group.columns]
     _refuse_repeats("features.pca", [(name,) for name in in_pca])
@@ -137,7 +146,8 @@ def _check_combinations(spec: Spec) -> None:
             raise conflict(
                 f"features.pca asks for {group.components} components of the "
                 f"{len(group.columns)} columns {listed(group.columns)}. "
-                f"Ask for at most {len(group.columns)}."
+                f"Ask for at most {len(group.columns)}.",
+                field="features.pca",
             )
     for field, names, other_field, replaced in (
         ("features.polynomial", options.polynomial, "features.pca", in_pca),
@@ -149,7 +159,8 @@ def _check_combinations(spec: Spec) -> None:
         if both := sorted(set(names) & set(replaced)):
             raise conflict(
                 f"{field} can't apply to {listed(both)}: {other_field} replaces the column by "
-                "other terms. Take it off one of the lists."
+                "other terms. Take it off one of the lists.",
+                field=field,
             )
 
 
@@ -166,17 +177,21 @@ def _check_monotone(spec: Spec) -> None:
     elif both := sorted(set(paired) & set(spec.bounds)):
         raise conflict(
             f"bounds can't limit the pairs of {listed(both)} under features.expand auto. Remove "
-            "the interaction, or set features.expand to none."
+            "the interaction, or set features.expand to none.",
+            field="bounds",
         )
     for field, names in shaped.items():
         if both := sorted(set(names) & set(options.monotone)):
             raise conflict(
                 f"features.monotone and {field} both name {listed(both)}, and can't both hold. "
-                "Take it off one of the lists."
+                "Take it off one of the lists.",
+                field="features.monotone",
             )
 
 
 def _refuse_repeats(field: str, entries: list[tuple[str, ...]]) -> None:
     if len(set(entries)) < len(entries):
         repeated, _ = Counter(entries).most_common(1)[0]
-        raise conflict(f"{field} names {listed(repeated)} more than once. Remove the repeat.")
+        raise conflict(
+            f"{field} names {listed(repeated)} more than once. Remove the repeat.", field=field
+        )

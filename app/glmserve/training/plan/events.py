@@ -22,9 +22,17 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
             "event_required",
             f"family cox reads {quoted(spec.target)} as a time, and needs to know whether each "
             "ended in the event or was censored. Name that column in event_column.",
+            field="event_column",
         )
     need = "event_column needs a value in every row"
-    refuse_values(column, rows, ~has_target(column)[rows], need, "Correct or remove such rows.")
+    refuse_values(
+        column,
+        rows,
+        ~has_target(column)[rows],
+        need,
+        "Correct or remove such rows.",
+        "event_column",
+    )
     labels, stored = distinct_labels(column, rows)
     name = quoted(column.name)
     if len(labels) > _MOST_VALUES:
@@ -32,6 +40,7 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
             "invalid_values",
             f"event_column takes a column that says how each time ended, but {name} has "
             f"{len(labels):,} different values. Name another column.",
+            field="event_column",
         )
     place = find_label(labels, True if spec.event_value is None else spec.event_value)
     if spec.event_value is None:
@@ -42,6 +51,7 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
                 "event_value_required",
                 f"event_column: {name} has the values {listed(labels)}. Set event_value to the one "
                 "that marks the event. All others then count as censored.",
+                field="event_value",
             )
         if place is not None and may_mark_no_event(column.name):
             raise InvalidInput(
@@ -49,11 +59,14 @@ def find_events(column: Column | None, rows: Ints, spec: Spec) -> tuple[Bools, L
                 f"event_column: under the name {name}, {quoted(labels[place])} may mark the rows "
                 f"that had no event. Set event_value to the one of {listed(labels)} that marks "
                 "the event.",
+                field="event_value",
             )
     if place is None:
         wanted = "an event" if spec.event_value is None else quoted(spec.event_value)
         raise InvalidInput(
-            "no_events", f"event_column: no row has {wanted} in {name}, only {listed(labels)}."
+            "no_events",
+            f"event_column: no row has {wanted} in {name}, only {listed(labels)}.",
+            field="event_column",
         )
     return column.values == stored[place], labels[place]
 

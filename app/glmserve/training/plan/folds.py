@@ -55,6 +55,7 @@ def make_folds(
     if split.group_column is not None:
         groups = spill.coded(table[split.group_column].gather(train))[1]
     supply = counted(len(train), "training row")
+    field = "cv.folds"
 
     if cv.fold_column is not None:
         given = _given_folds(table, train, spec, cv.fold_column, tested)
@@ -64,6 +65,7 @@ def make_folds(
     elif split.time_column is not None:
         repeats = [_forward_in_time(table[split.time_column].gather(train), cv.folds, essential)]
         supply = f"the training rows' times in {quoted(split.time_column)}"
+        field = "split.time_column"
         if groups is not None:
             repeats = [_with_other_groups(repeats[0].segment, groups, essential, cv.seed)]
             supply += f" and groups of {quoted(split.group_column)}"
@@ -75,6 +77,7 @@ def make_folds(
                 n_groups = int(groups.max()) + 1
                 fold = plain_folds(n_groups, min(cv.folds, n_groups), random)[groups]
                 supply = f"{counted(n_groups, 'training group')} of {quoted(split.group_column)}"
+                field = "split.group_column"
             elif classes is not None:
                 fold = stratified_folds(classes, cv.folds, random)
             else:
@@ -86,8 +89,9 @@ def make_folds(
         if needs_folds(spec):
             raise InvalidInput(
                 "too_few_rows",
-                f"cv.folds: not even 2 folds can be made from {supply}. Add rows, or ask for a "
+                f"{field}: not even 2 folds can be made from {supply}. Add rows, or ask for a "
                 "classical fit that needs none, by fixing penalty.lambda and penalty.l1_ratio.",
+                field=field,
             )
         return [], []
     if made < cv.folds and cv.fold_column is None:
@@ -106,7 +110,7 @@ def _given_folds(table: Table, train: Ints, spec: Spec, name: str, tested: Ints 
         return fold
     column = table[name]
     need = "cv.fold_column needs a value in every training row"
-    refuse_values(column, train, column.gaps()[train], need, "Fill the gaps.")
+    refuse_values(column, train, column.gaps()[train], need, "Fill the gaps.", "cv.fold_column")
     values, fold = spill.coded(column.gather(train))
     if not 2 <= len(values) <= MAX_FOLDS:
         raise InvalidInput(
@@ -114,6 +118,7 @@ def _given_folds(table: Table, train: Ints, spec: Spec, name: str, tested: Ints 
             f"cv.fold_column: {quoted(column.name)} has {counted(len(values), 'value')} in the "
             f"training rows, and 2 to {MAX_FOLDS} folds are allowed. Name another column, or use "
             "split.group_column to keep groups together.",
+            field="cv.fold_column",
         )
     if spec.split.group_column is not None:
         refuse_divided_groups(table[spec.split.group_column], train, fold, "cv.fold_column")

@@ -36,7 +36,9 @@ def role_columns(table: Table, spec: Spec) -> dict[str, Column]:
             continue
         column = roles[field] = column_named(table, name, field)
         if name == spec.target:
-            raise conflict(f"{field}: {quoted(name)} is the target. Name another column.")
+            raise conflict(
+                f"{field}: {quoted(name)} is the target. Name another column.", field=field
+            )
         if column.type not in types:
             raise wrong_type(field, name, column.type, types)
     return roles
@@ -65,7 +67,7 @@ def rows_in_use(
     if complete is None:
         for field, column in required.items():
             need = f"{field} needs a value in every row"
-            refuse_values(column, rows, column.gaps()[rows], need, _DROP_FIX)
+            refuse_values(column, rows, column.gaps()[rows], need, _DROP_FIX, field)
     else:
         has_gap = np.zeros(len(target), bool)
         for column in (*complete, *required.values()):

@@ -28,6 +28,7 @@ def totals_of(target: Column, weights: Floats | None) -> Floats:
             f"family binomial reads {quoted(target.name)} as shares, and needs the number of "
             "trials behind each. Name that column in weight_column. If there is none, use family "
             "gaussian.",
+            field="weight_column",
         )
     return weights
 

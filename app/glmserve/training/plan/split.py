@@ -39,6 +39,7 @@ def split_rows(table: Table, rows: Ints, classes: Ints | None, split: Split) -> 
             "too_few_rows",
             f"split.test_size {split.test_size:g} leaves {n_train} of {len(rows):,} rows to train "
             "on, and at least 2 are needed. Lower it, or add rows.",
+            field="split.test_size",
         )
     if split.time_column is not None:
         times = table[split.time_column].gather(rows)
@@ -76,7 +77,8 @@ def refuse_divided_groups(groups: Column, rows: Ints, sides: Ints | Bools, field
     if len(divided):
         raise conflict(
             f"{field} divides a group of split.group_column {quoted(groups.name)}: see row "
-            f"{divided.min() + 1:,}. Give each group one value, or remove one of the two options."
+            f"{divided.min() + 1:,}. Give each group one value, or remove one of the two options.",
+            field=field,
         )
 
 
@@ -114,6 +116,7 @@ def _later_and_other(rows: Ints, times: Floats, groups: Ints, split: Split) -> t
             f"split.group_column {quoted(split.group_column)} and split.time_column "
             f"{quoted(split.time_column)} leave no test rows that are both later than the "
             "training rows and of other groups. Remove one of the two options.",
+            field="split.group_column",
         )
     is_trained = np.isin(groups, trained)
     return rows[:cut][is_trained[:cut]], rows[cut:][~is_trained[cut:]]
@@ -126,6 +129,7 @@ def _cut(rows: Ints, keys: Floats | Ints, n_train: int, field: str, name: str) -
             "too_few_rows",
             f"{field}: {quoted(name)} has the same value in every row, so the rows can't be split "
             "by it. Name another column.",
+            field=field,
         )
     return rows[: cuts[0]], rows[cuts[0] :]
 
@@ -140,6 +144,7 @@ def _flagged(column: Column, rows: Ints, flag: TestColumn) -> Bools:
             "unknown_value",
             f"split.test_column: no row in use has {quoted(flag.value)} in {quoted(column.name)}. "
             f"Use one of its values: {listed(labels) or 'it has none'}.",
+            field="split.test_column",
         )
     is_test: Bools = column.gather(rows) == stored[position]
     n_train = int((~is_test).sum())
@@ -148,6 +153,7 @@ def _flagged(column: Column, rows: Ints, flag: TestColumn) -> Bools:
             "too_few_rows",
             f"split.test_column: {quoted(flag.value)} in {quoted(column.name)} leaves "
             f"{counted(n_train, 'row')} to train on. Use the value that marks the test rows.",
+            field="split.test_column",
         )
     return is_test
 
@@ -167,5 +173,6 @@ def _check_flag_agrees(table: Table, rows: Ints, is_test: Bools, split: Split) -
             raise conflict(
                 f"split.test_column marks row {early[0] + 1:,} for testing, but by "
                 f"split.time_column {quoted(split.time_column)} it is not later than every "
-                "training row. Remove one of the two options."
+                "training row. Remove one of the two options.",
+                field="split.test_column",
             )

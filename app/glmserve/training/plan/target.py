@@ -80,7 +80,7 @@ def check_range(column: Column, rows: Ints, family: Family, spec: Spec) -> None:
         fix = "Choose another transform, or remove it."
     if domain.floor > -np.inf:
         bad, need = domain.excludes(column.gather(rows)), f"{subject} needs a target {domain}"
-        refuse_values(column, rows, bad, need, f"{fix} {domain.advice}".strip())
+        refuse_values(column, rows, bad, need, f"{fix} {domain.advice}".strip(), "family")
 
 
 def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
@@ -100,6 +100,7 @@ def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
             "too_many_classes",
             f"target: {name} has {count:,} different values in {len(rows):,} rows. A classifier "
             f"takes up to {MAX_CLASSES} classes, and needs several rows of each. {fix}{or_shares}",
+            field="target",
         )
     labels = labels_of(column, distinct)
     if count > family.most_classes:
@@ -107,6 +108,7 @@ def find_classes(column: Column, rows: Ints, family: Family) -> Classes:
             "too_many_classes",
             f"family {family.name} needs a target with two values, but {name} has {count}: "
             f"{listed(labels)}. Use family multinomial.{or_shares}",
+            field="family",
         )
     codes = np.full(len(column), -1, spill.integer_type(MAX_CLASSES))
     for at in spill.blocks(len(rows)):
@@ -123,6 +125,7 @@ def choose_positive(labels: list[Label], totals: Floats, spec: Spec) -> int:
                 "unknown_class",
                 f"positive_class: {quoted(spec.positive_class)} is not a class of "
                 f"{quoted(spec.target)}. Use one of {listed(labels)}.",
+                field="positive_class",
             )
         return position
     return usual_positive(labels, totals)
@@ -134,6 +137,7 @@ def one_value(column: Column, rows: Ints, kind_of_row: str, fix: str = "") -> In
         "constant_target",
         f"target: {quoted(column.name)} has only one value, {quoted(label)}, in every "
         f"{kind_of_row}, so there is nothing to learn. {fix or 'Choose another target.'}",
+        field="target",
     )
 
 

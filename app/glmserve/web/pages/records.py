@@ -23,7 +23,7 @@ from glmserve.services.datasets import StoredProfile
 from glmserve.web.charts import dataset_catalogue
 from glmserve.web.charts.chart import REGULAR
 from glmserve.web.charts.training import live_loss
-from glmserve.web.form_fields import advice_in_form_words, field_groups, short_spec, values_by_path
+from glmserve.web.form_fields import field_groups, short_spec, values_by_path
 from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_page, svg_response
 
 _RECENT_MODELS = 5
@@ -78,11 +78,7 @@ async def dataset_page(
         read_fields=_fields(ReadOptions)[""],
         spec_fields=_fields(Spec, ("dataset", "target", "precedent", "text_classes"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
-        warnings=[
-            warning.model_copy(update={"detail": advice_in_form_words(warning.detail)})
-            for warning in dataset.warnings
-            if warning.code != NO_CHANGE.code
-        ],
+        warnings=[warning for warning in dataset.warnings if warning.code != NO_CHANGE.code],
         given=starting_options(dataset.reading),
     )
 

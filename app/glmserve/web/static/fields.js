@@ -10,7 +10,7 @@ export class FieldError extends Error {
   }
 }
 
-export function labelOf(field) {
+function labelOf(field) {
   return field.closest(".field").firstElementChild.textContent;
 }
 

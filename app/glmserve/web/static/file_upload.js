@@ -1,6 +1,6 @@
 // Sending a file, with its progress.
 
-import { API, Refusal, UNREACHABLE } from "./requests.js";
+import { API, FROM_PAGE, Refusal, UNREACHABLE } from "./requests.js";
 
 // fetch can't report the progress of an upload.
 function send(url, body, onProgress) {
@@ -13,6 +13,7 @@ function send(url, body, onProgress) {
     };
     request.onerror = () => reject(new Error(`${UNREACHABLE} If the file has changed, choose it again.`));
     request.open("POST", url);
+    request.setRequestHeader(...FROM_PAGE);
     request.send(body);
   });
 }

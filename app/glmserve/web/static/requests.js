@@ -4,14 +4,17 @@
 export const ROOT = new URL("..", import.meta.url).pathname.slice(0, -1);
 export const API = `${ROOT}/api/v1`;
 
+// With this header, a refusal names options by the forms' labels.
+export const FROM_PAGE = ["X-Requested-With", "glmserve-page"];
+
 export const UNREACHABLE = "The server can't be reached. Check the connection, and try again.";
 
-/** The service's answer to a request that it didn't carry out. `code` is the problem's, if any. */
+/** The service's answer to a request that it didn't carry out. `code` and `path` are the problem's, if any. */
 export class Refusal extends Error {
   constructor(status, text) {
-    const { code, detail } = problemIn(text);
+    const { code, detail, field: path } = problemIn(text);
     super(status === 401 ? "You are no longer signed in." : (detail ?? `The server failed (${status}). Try again.`));
-    Object.assign(this, { status, code });
+    Object.assign(this, { status, code, path });
   }
 }
 
@@ -43,9 +46,9 @@ export async function fetchBody(url, request) {
 
 /** Calls the JSON API. */
 export async function call(method, path, json) {
-  const request = { method };
+  const request = { method, headers: [FROM_PAGE] };
   if (json !== undefined) {
-    request.headers = { "Content-Type": "application/json" };
+    request.headers.push(["Content-Type", "application/json"]);
     request.body = JSON.stringify(json);
   }
   const { body } = await fetchBody(API + path, request);

@@ -122,6 +122,7 @@ def _first_rows(
         raise InvalidInput(
             "invalid_option",
             f"header_row is {options.header_row}, but that line is empty or past the file's end.",
+            field="header_row",
         )
     if not rows:
         raise InvalidInput("empty_file", "The file is empty. Send a header and rows of data.")

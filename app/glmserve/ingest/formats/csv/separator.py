@@ -24,6 +24,7 @@ def named_separator(option: str) -> str:
             "invalid_option",
             f"The separator {quoted(option)} can't be used. Give one ASCII character, "
             "or comma, semicolon, tab, bar or space.",
+            field="separator",
         )
     return separator
 

@@ -20,6 +20,7 @@ def choose_table(sheets: Sequence[Sheet], file: FileToRead) -> tuple[SheetTable,
             "The workbook has no visible sheet with cells. Name a hidden one with the sheet option."
             if file.options.sheet is None
             else f"The sheet {quoted(file.options.sheet)} is empty. Name another.",
+            field="sheet",
         )
     sheets = [sheet for sheet in sheets if has_header_row(sheet, file)] or sheets[:1]
     if file.expected and (table := _with_expected_columns(sheets, file)):
@@ -51,6 +52,7 @@ def _with_expected_columns(sheets: Sequence[Sheet], file: FileToRead) -> SheetTa
             "ambiguous_sheet",
             f"The sheets {listed([table.sheet.name for table in fitting])} could each hold the "
             "rows to predict. Name one with the sheet option.",
+            field="sheet",
         )
     return fitting[0] if fitting and fitting[0].head.names else None
 

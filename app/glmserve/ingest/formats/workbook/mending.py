@@ -54,6 +54,7 @@ def _refuse_half_converted(name: str, cells: list[Any]) -> None:
             "days are all 12 or less. The spreadsheet may have swapped their days and months. "
             "Export the dates again from their source, or set the date_order option to "
             f"{orders.pop()} to read them as they stand.",
+            field="date_order",
         )
 
 

@@ -39,6 +39,7 @@ def find_table(sheet: Sheet, file: FileToRead) -> SheetTable:
         raise InvalidInput(
             "invalid_option",
             f"header_row is {options.header_row}, but that row of {quoted(sheet.name)} is empty.",
+            field="header_row",
         )
     skipped = bisect_left(sheet.numbers, options.header_row or 0)
     count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _FEWEST_SAMPLE_ROWS))
