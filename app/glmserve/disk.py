@@ -4,7 +4,7 @@ import errno
 import shutil
 from pathlib import Path
 
-from glmserve.errors import TooLarge
+from glmserve.errors import Unavailable
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ALWAYS_ALLOWED = 16 * 2**20
@@ -16,12 +16,9 @@ def require_room(folder: Path, size: int, written: int = 0) -> None:
     if written + size < _ALWAYS_ALLOWED:
         return
     usage = shutil.disk_usage(folder)
-    kept_free = min(_MOST_KEPT_FREE, usage.total // 20)
-    if usage.free + written < kept_free:
-        raise OSError(errno.ENOSPC, "The disk is full, whatever this file's size.")
-    if usage.free - size < kept_free:
-        raise TooLarge(
-            "too_large_for_disk",
+    if usage.free - size < min(_MOST_KEPT_FREE, usage.total // 20):
+        raise Unavailable(
+            "disk_full",
             "The server's disk has too little room for this file and its table. "
             "Send fewer rows or columns, or free some space.",
         )

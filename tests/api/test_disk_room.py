@@ -11,13 +11,13 @@ CSV = b"a,b\n" + b"1.5,2.5\n" * 300_000
 @pytest.mark.parametrize(
     ("body", "free", "answer"),
     [
-        (CSV, GIB + MIB, (413, "too_large_for_disk")),
-        (iter([CSV]), GIB + MIB // 2, (413, "too_large_for_disk")),
-        (gzip.compress(CSV), GIB + 1_000, (413, "too_large_for_disk")),
-        (CSV, GIB // 2, (503, "disk_full")),
+        (CSV, GIB + MIB, (503, "disk_full")),
+        (iter([CSV]), GIB + MIB // 2, (503, "disk_full")),
+        (gzip.compress(CSV), GIB + 1_000, (503, "disk_full")),
+        (CSV, 2 * GIB, (201, None)),
         (CSV[:804], GIB // 2, (201, None)),
     ],
-    ids=["declared", "chunked", "gzipped", "full", "small"],
+    ids=["declared", "chunked", "gzipped", "roomy", "small"],
 )
 def test_a_large_file_leaves_room_on_the_disk(make_client, monkeypatch, body, free, answer):
     client = make_client(worker=False)
