@@ -47,7 +47,8 @@ def _measure(make: Maker, rows: int, format: str, options: Options, row: Row) ->
         spec = {"target": "y", "penalty": {"kind": "ridge"}}
         model = service.train(small, spec)["model_id"]
         path = _written(make, rows, service.folder / f"large.{format}")
-        start, uploaded = _resident(service), list[str]()
+        # Without any idle process for heavy work, so that all of one counts as added.
+        start, uploaded = _resident(service, recursive=False), list[str]()
         steps: dict[str, Callable[[], object]] = {
             "upload": lambda: uploaded.append(service.upload_file(path)),
             "profile": lambda: service.call("GET", f"/datasets/{uploaded[0]}/profile?target=y"),
@@ -67,9 +68,9 @@ def _measure(make: Maker, rows: int, format: str, options: Options, row: Row) ->
     row.theirs, row.ratio, row.at_most = f"{LIMIT // MIB} MiB", max(added.values()) / LIMIT, 1
 
 
-def _resident(service: Service) -> int:
+def _resident(service: Service, recursive: bool = True) -> int:
     total = 0
-    for process in (service.process, *service.process.children(recursive=True)):
+    for process in (service.process, *service.process.children(recursive)):
         with suppress(psutil.Error):
             total += process.memory_info().rss
     return total

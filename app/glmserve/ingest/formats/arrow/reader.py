@@ -31,7 +31,7 @@ from glmserve.table import Column
 from glmserve.wording import quoted
 
 _CELLS_A_BLOCK = 1 << 19
-_BYTES_A_BLOCK = 8 << 20
+_BYTES_A_BLOCK = 4 << 20
 _FEWEST_ROWS_A_BLOCK = 100
 
 
