@@ -12,7 +12,9 @@ NORMAL = RANDOM.normal(size=ROWS)
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(tmp_path, monkeypatch):
+    monkeypatch.setattr("glmserve.store.table_format._MOST_ROWS_UNPACKED", 100)
+
     def store(table):
         path = tmp_path / "file"
         with path.open("wb") as file:
@@ -53,7 +55,7 @@ def test_a_table_comes_back_as_it_was_and_outlives_its_file(stored, rows):
 )
 def test_numbers_take_the_fewest_bytes_that_lose_nothing(stored, monkeypatch, values, size):
     monkeypatch.setattr("glmserve.table.BLOCK_ROWS", 999)
-    monkeypatch.setattr("glmserve.store.table_format._FEWEST_CELLS_WITH_DECIMALS", 0)
+    monkeypatch.setattr("glmserve.store.table_format._MANY_CELLS", 0)
     table = Table([Column("x", "number", values)])
     assert_same_table(stored(table), table)
     assert stored.size // ROWS == size

@@ -1,7 +1,8 @@
 """A table as a file: its columns one after another, and then a JSON index of them.
 
-Both writing and reading take a block at a time. Each array is little-endian, in the narrowest
-type that loses nothing, and starts at a multiple of 64 bytes. The index ends with its size.
+Both writing and reading take a block at a time. Each array is little-endian and starts at a
+multiple of 64 bytes. In a large table, it has the narrowest type that loses nothing. The index ends
+with its size.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -20,10 +21,10 @@ from glmserve.table import Column, Table, blocks_of
 
 _MAGIC = b"glmserve table 2"
 _ALIGNMENT = 64
-# Packing a shorter column would cost more time than its bytes are worth.
-_FEWEST_ROWS_PACKED = 2_000
-# Decimals take a division each time that they are read, which only a large table's size repays.
-_FEWEST_CELLS_WITH_DECIMALS = 1 << 25
+# Unpacking takes time whenever a job reads a column, which a smaller table's size doesn't repay.
+_MOST_ROWS_UNPACKED = 250_000
+# So many cells are packed however few their rows, and with decimals, which take a division each.
+_MANY_CELLS = 1 << 25
 _MOST_DECIMALS = 9
 _MOST_LEVELS_IN_INDEX, _MOST_TEXT_IN_INDEX = 100, 4_000
 
@@ -54,7 +55,8 @@ class _Index(msgspec.Struct):
 class _Writer:
     def __init__(self, write: Callable[[Any], int], table: Table) -> None:
         self._write, self._size = write, write(_MAGIC)
-        is_large = table.n_rows * len(table.columns) >= _FEWEST_CELLS_WITH_DECIMALS
+        is_large = table.n_rows * len(table.columns) >= _MANY_CELLS
+        self._packs = is_large or table.n_rows > _MOST_ROWS_UNPACKED
         self._most_decimals = _MOST_DECIMALS if is_large else 0
         self.formats: dict[str, int] = {}
 
@@ -66,7 +68,7 @@ class _Writer:
         return _Entry(column.name, column.type, format, start, packing, self._levels(column.levels))
 
     def _packing(self, column: Column) -> Packing:
-        if len(column) < _FEWEST_ROWS_PACKED:
+        if not self._packs:
             return Packing(_dtype(column.type))
         if column.is_coded:
             return integer_packing(len(column.levels) - 1) or Packing("int32")
