@@ -15,7 +15,8 @@ from glmserve.schemas.dataset import Reading
 
 _MOST_TEXT_A_BATCH = 2 << 30
 _BUFFERS_BYTES = 1 << 20
-_LARGEST_DICTIONARY = 4 << 20
+# Writers give a dictionary up at 1 MiB.
+_LARGEST_DICTIONARY = 3 << 19
 
 
 class ParquetReader(ArrowReader):
@@ -41,6 +42,7 @@ class ParquetReader(ArrowReader):
             # No text is longer than its chunk, but shared prefixes can repeat it in every row.
             most = min(limits.max_upload_bytes, _MOST_TEXT_A_BATCH)
             self._safe_rows = max(1, most // max(deltas.values(), default=1))
+            self._has_threads = not varied  # Each would keep memory of its own for text.
             if varied:
                 self._safe_rows = min(
                     self._safe_rows, _MOST_TEXT_A_BATCH // limits.max_cell_length + 1_000
@@ -65,7 +67,9 @@ class ParquetReader(ArrowReader):
         names = [self._field_names[at] for at in fields]
         text_bytes = 0
         with self._open() as parquet:
-            for block in parquet.iter_batches(min(rows, self._safe_rows), columns=names):
+            for block in parquet.iter_batches(
+                min(rows, self._safe_rows), columns=names, use_threads=self._has_threads
+            ):
                 text_bytes += sum(array.nbytes for array in block.columns if _is_text(array.type))
                 if text_bytes > self.file.limits.max_upload_bytes:
                     raise too_many_bytes(self.file.limits)
