@@ -32,3 +32,11 @@ def test_a_page_and_its_charts_are_dark_on_a_dark_screen_and_light_on_paper(
     page.emulate_media(media="print")
     for ground, darkest, _ in map(brightness, parts):
         assert ground > 0.9 and darkest < 0.3
+
+
+def test_the_api_page_follows_the_theme(page):
+    page.goto("/docs")
+    assert brightness(page.locator(".information-container"))[0] > 0.9
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_selector("html.dark-mode")
+    assert brightness(page.locator(".information-container"))[0] < 0.2

@@ -18,10 +18,10 @@ Send a table or name a built-in dataset, and get a cross-validated model that yo
 
 The examples build on each other, so **run them from the top down**, as often as you like:
 
-1. `POST /api/v1/datasets` uploads a table of houses. Copy the `id` of its answer. To send a file of
-   your own, choose `multipart/form-data` there.
-2. `POST /api/v1/jobs` trains the model `{EXAMPLE_MODEL}`. Put that id in place of
-   `{UPLOAD}`.
+1. `POST /api/v1/datasets` uploads a table of houses. **Copy the `id`** of its answer, which starts
+   with `ds_`. To send a file of your own, choose `multipart/form-data` there.
+2. `POST /api/v1/jobs` trains the model `{EXAMPLE_MODEL}`. Before you press Execute, **paste that
+   id** into the body, in place of `{UPLOAD}`.
 3. `POST /api/v1/models/{{id}}/predict` gives the price of a house. For a model of your own, give
    the job's `model_id` and your own columns.
 
@@ -31,6 +31,12 @@ A failure is a problem document: `code` is stable, and `detail` names the cause 
 If the server has API keys, press **Authorize** first.
 """
 
+# Swagger UI has dark colours, but doesn't ask the browser for its theme.
+_FOLLOW_THEME = b"""<script>
+const dark = matchMedia("(prefers-color-scheme: dark)");
+(dark.onchange = () => document.documentElement.classList.toggle("dark-mode", dark.matches))();
+</script>"""
+
 
 def install_documentation(app: FastAPI) -> None:
     assets = files("fastapi_offline") / "static"
@@ -38,7 +44,7 @@ def install_documentation(app: FastAPI) -> None:
 
     @app.get("/docs", include_in_schema=False)
     async def docs_page() -> HTMLResponse:
-        return get_swagger_ui_html(
+        page = get_swagger_ui_html(
             title=f"{app.title} API",
             openapi_url="openapi.json",
             swagger_js_url="docs/assets/swagger-ui-bundle.js",
@@ -46,6 +52,7 @@ def install_documentation(app: FastAPI) -> None:
             swagger_favicon_url="data:,",
             swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         )
+        return HTMLResponse(bytes(page.body).replace(b"</head>", _FOLLOW_THEME + b"</head>"))
 
     @app.get("/openapi.json", include_in_schema=False)
     def openapi_document() -> JSONResponse:
