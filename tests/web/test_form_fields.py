@@ -5,7 +5,7 @@ import pytest
 
 from glmserve.json_types import Strict
 from glmserve.schemas.spec import Spec
-from glmserve.web.form_fields import field_groups, short_spec
+from glmserve.web.form_fields import field_groups, option_name, short_spec
 from glmserve.web.form_words import in_form_words
 
 FIELDS = {
@@ -85,6 +85,10 @@ def test_a_short_spec_holds_what_it_takes_to_train_the_same_model(options):
             "Use a learning_rate of 1, or leave it null.",
             "Use a “Learning rate” of 1, or leave it empty.",
         ),
+        (
+            'Its /effects gives it. Use "penalty": {"kind": "none"}.',
+            "Its charts give it. Use “Penalty” none.",
+        ),
         ("Use solver.kind gradient_descent.", "Use “Solver” gradient descent."),
         (
             "'it's cv.folds' can't be in features.keep.",
@@ -128,3 +132,8 @@ def test_only_a_page_is_refused_in_the_forms_words(client):
     assert to_program.startswith("solver.learning_rate has no effect with solver.kind auto")
     assert to_page.startswith("“Learning rate” has no effect with “Solver” auto")
     assert "field" not in client.get("/api/v1/jobs/none").json()
+
+
+def test_an_options_name_keeps_a_columns_name_as_it_is():
+    assert option_name("features.polynomial.Floor_m.2") == "Polynomial: Floor_m.2"
+    assert option_name("split.test_column.value") == "Its value in test rows"

@@ -131,7 +131,8 @@ def test_a_comparison_shows_how_the_specs_differ_and_no_lone_winner(client, trai
     html = html_of(client, "/compare", model=[other, lasso])
     assert (marked(html)["RMSE"], marked(html)["Pinball loss"]) == ([1], [])
     differences = words_of(html).partition("How their specs differ")[2]
-    assert "features.excluderate–" in differences and "penalty.kind" not in differences
+    assert "Columns to leave outrate–" in differences
+    assert not re.search("Penalty|Unused|precedent", differences)
 
 
 def test_a_leaking_model_has_its_warning_and_is_not_ranked(client, train, upload):

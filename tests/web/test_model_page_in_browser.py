@@ -152,3 +152,21 @@ def test_a_headline_number_keeps_to_one_line_on_a_phone(page, train, upload):
             return range.getClientRects().length === 1 && figure.scrollWidth <= figure.clientWidth;
         })"""
     )
+
+
+def test_a_long_name_leaves_its_figures_in_view(page, train, upload):
+    rows = "".join(f"{n % 7},{n % 7 + n % 3}\n" for n in range(40))
+    model = train(
+        dataset=upload(f"{'long_' * 30},y\n{rows}"), target="y", penalty={"kind": "lasso"}
+    )
+    page.goto(f"/models/{model}")
+    table = page.locator(".scroll", has_text="(intercept)")
+    assert table.evaluate("(table) => table.scrollWidth <= table.clientWidth")
+
+
+def test_an_answer_that_is_not_the_likelier_class_says_why(page, models):
+    page.goto(f"/models/{models['binomial']}")
+    for threshold, count in [("0", 1), ("1", 0)]:
+        page.locator("#threshold").fill(threshold)
+        predict(page)
+        expect(page.get_by_text("This isn't the likelier class")).to_have_count(count)

@@ -3,10 +3,13 @@
 import re
 import shutil
 from html import unescape
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+from glmserve.schemas.spec import Spec
+from glmserve.web.comparing import Entrant, caveat
 from tests.operations.keep_data import KEPT
 
 EVERY_MODEL = {"importance", "coefficients", "effect_1", "loss", "weights", "intercept"}
@@ -126,6 +129,18 @@ def test_the_models_of_the_first_release_have_their_pages(make_client, tmp_path)
         html = html_of(client, f"/models/{model['id']}")
         assert ("Table of coefficients" in html) != model["imported"]
         assert client.get(f"/api/v1/models/{model['id']}/plots/effect_1.svg").status_code == 200
+
+
+def test_an_old_models_rows_are_not_said_to_differ_from_another_uploads():
+    def entrant(dataset, rows, values):
+        spec = Spec(dataset=dataset, target="y")
+        facts = SimpleNamespace(spec=spec, test_rows_digest=rows, positive_class=None)
+        return Entrant(None, SimpleNamespace(facts=facts), values)
+
+    old = entrant("a", "rows of a", None)
+    assert "may have been tested on different" in caveat([old, entrant("b", "rows of b", "v")])
+    assert "were tested on different" in caveat([old, entrant("a", "other rows of a", "v")])
+    assert caveat([old, entrant("a", "rows of a", "v"), entrant("b", "rows of b", "v")]) is None
 
 
 def test_the_coefficients_say_which_errors_they_have_or_why_they_have_none(client, train):
@@ -268,3 +283,14 @@ def test_a_person_gets_a_page_where_a_program_gets_a_problem(client, path):
     assert "GET" not in answer.text
     accepting = client.get(f"/api/v1{path}", headers={"Accept": "text/html, */*"})
     assert accepting.headers["content-type"] == "application/problem+json"
+
+
+def test_a_datasets_page_keeps_apart_what_differs(client, upload):
+    level = "Borough of the greater northern area and its {} district of the council"
+    rows = (f"{1990 + n},{1000 + n / 1e5:.5f},{level.format('AB'[n % 2])}\n" for n in range(21))
+    dataset = upload("year,ratio,place\n" + "".join(rows))
+    columns = words_of(html_of(client, f"/datasets/{dataset}/exploration"))
+    assert "1990 to 2010, mean 2000" in columns
+    assert "1000 to 1000.0002, mean 1000.0001" in columns
+    preview = words_of(html_of(client, f"/datasets/{dataset}"))
+    assert "1000.00001" in preview and "A district" in preview and "B district" in preview

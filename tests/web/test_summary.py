@@ -6,7 +6,7 @@ from glmserve.schemas.prediction import Effect, EffectAxis, Effects
 from glmserve.schemas.report import ConfusionMatrix, Interval, Report, Scores
 from glmserve.schemas.spec import Spec
 from glmserve.web.summary import drivers
-from glmserve.web.verdict import headline, verdict
+from glmserve.web.verdict import headline, score_tiles, verdict
 
 
 def facts_of(family, **options):
@@ -86,3 +86,14 @@ def test_a_quantile_is_judged_by_the_share_below_it_and_its_own_loss():
     scores = {"metrics": Scores(pinball=2, share_below=0.88), "baseline": Scores(pinball=8)}
     found = verdict(facts, Report(source="test", rows=40, **scores))
     assert "88% of the time, where 90% is the aim" in found and "Its loss is 25%" in found
+
+
+def test_a_score_gets_more_digits_only_if_they_tell_it_from_its_baseline():
+    def shown(score, baseline):
+        report = SimpleNamespace(
+            metrics={"f1": score}, baseline={"f1": baseline}, confusion_matrix=None
+        )
+        return score_tiles(report, ["f1"])[0][1:]
+
+    assert shown(22 / 51, 22 / 51 + 1e-16) == ("0.431", "baseline 0.431")
+    assert shown(0.4314, 0.4311) == ("0.4314", "baseline 0.4311")

@@ -14,8 +14,8 @@ from glmserve.web.wording import score
 _LOWER_IS_BETTER = {"mse", "rmse", "mae", "deviance", "pinball", "log_loss"}
 _OF_ONE_LOSS = {"deviance", "pinball", "pseudo_r2"}
 _DIGITS = 4
-# The page shows these by itself.
-_NOT_OPTIONS = {"dataset", "name", "target", "family"}
+# The page shows these by itself, but for the precedent, which nobody chose.
+_NOT_OPTIONS = {"dataset", "name", "target", "family", "precedent"}
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ _LABELS = {
     "target_transform.function": "Transform",
     "split.test_column.column": "Test column",
     "split.test_column.value": "Its value in test rows",
+    "split.seed": "Seed of the split",
+    "cv.rule": "Rule for lambda",
     "cv.seed": "Seed of the folds",
     "threshold.rule": "Threshold rule",
     "threshold.value": "Threshold",
@@ -84,8 +86,21 @@ def spec_words(spec: Spec) -> str:
     ).items():
         if path not in ("dataset", "target", "name") and not isinstance(value, dict):
             text = ", ".join(map(str, value)) if isinstance(value, list) else value
-            parts.append(f"{_label(path)}: {words(text) if path.endswith('kind') else text}")
+            parts.append(f"{option_name(path)}: {words(text) if path.endswith('kind') else text}")
     return "; ".join(parts)
+
+
+def option_name(path: str) -> str:
+    """Away from its section of the form. A path may go on to the name of a column."""
+    section, _, rest = path.partition(".")
+    if section == "bounds":
+        return f"Bounds: {rest}"
+    key, _, column = rest.partition(".")
+    return (
+        f"{_label(f'{section}.{key}')}: {column}"
+        if column and path not in _LABELS
+        else _label(path)
+    )
 
 
 def values_by_path(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:

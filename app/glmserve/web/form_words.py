@@ -18,6 +18,8 @@ _ADVICE = (
     (r"\bcolumn_type=.+?:(number|category|date|text)\b", r"its type to \1"),
     (r"\bcolumn_missing=.+?:(?=[^:]+$)", "its missing value to "),
     (r"\b([Ll]eave (?:it|lambda)) null\b", r"\1 empty"),
+    (r"\b([Ii]ts) /effects gives", r"\1 charts give"),
+    (r'"penalty": \{"kind": "(\w+)"\}', r"penalty.kind \1"),
 )
 
 

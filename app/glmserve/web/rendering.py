@@ -15,7 +15,8 @@ from glmserve.errors import GlmserveError, NotFound
 from glmserve.model.families import FAMILIES, family_of
 from glmserve.services.bundle import Services
 from glmserve.web import wording
-from glmserve.web.form_fields import short_spec, spec_words
+from glmserve.web.charts.labels import short
+from glmserve.web.form_fields import option_name, short_spec, spec_words
 from glmserve.web.form_words import in_form_words
 from glmserve.web.gallery import Gallery
 from glmserve.web.verdict import baseline_scores, score_tiles
@@ -56,6 +57,7 @@ def templates(root: str = "") -> "Environment":
     )
     environment.globals.update(families=FAMILIES, family_of=family_of, root=root)
     environment.globals.update(score_tiles=score_tiles, baseline_scores=baseline_scores)
+    environment.globals.update(cell_range=wording.cell_range)
     environment.filters.update(
         number=wording.number,
         score=wording.score,
@@ -75,6 +77,8 @@ def templates(root: str = "") -> "Environment":
         axis_name=wording.axis_name,
         short_spec=short_spec,
         spec_words=spec_words,
+        option_name=option_name,
+        short=short,
         form_words=in_form_words,
         # Unlike tojson, this is escaped as any other text is.
         json=lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),

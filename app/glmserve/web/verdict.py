@@ -39,7 +39,8 @@ def score_tiles(report: Report, metrics: Sequence[str]) -> list[Tile]:
 
 
 def _tile(metric: str, value: float | None, baseline: float | None) -> Tile:
-    digits = min(digits_apart((value, baseline), 3), 5)
+    is_tie = number(value, 5) == number(baseline, 5)
+    digits = 3 if is_tie else digits_apart((value, baseline), 3)
     note = "" if baseline is None else f"baseline {score(baseline, True, digits)}"
     return Tile(metric_name(metric), score(value, digits=digits), note)
 

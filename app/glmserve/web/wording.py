@@ -83,8 +83,17 @@ def value_range(entry: Input) -> str:
         return ""
     if entry.type == "date":
         return " to ".join(str(np.datetime64(math.floor(days), "D")) for days in (low, high))
+    return cell_range(low, high)
+
+
+def cell_range(low: float, high: float, mean: float | None = None) -> str:
     digits = digits_apart((low, high), 4)
-    return cell(low, digits) if low == high else f"{cell(low, digits)} to {cell(high, digits)}"
+    if low == high:
+        return cell(low, digits)
+    ends = f"{cell(low, digits)} to {cell(high, digits)}"
+    return (
+        ends if mean is None else f"{ends}, mean {cell(mean, digits_apart((low, mean, high), 4))}"
+    )
 
 
 def percent(share: float | None) -> str:

@@ -132,7 +132,8 @@ def _warn_of_mixture(labels: Draft, type: ColumnType, valid: Bools, stray: Bools
         "mixed_column",
         f"{quoted(labels.name)} holds {type}s in {values / (values + words):.0%} of its filled "
         f"cells, but also {strays}, so its cells are kept as labels. "
-        f"Set column_type={labels.name}:{type} to read those as missing.",
+        f"Set column_type={labels.name}:{type} to read every {type} that they hold, and the rest "
+        "as missing.",
     )
 
 

@@ -1,5 +1,6 @@
 """The start page, and the pages that show a dataset or a job."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -22,6 +23,7 @@ from glmserve.services.bundle import Services
 from glmserve.services.datasets import StoredProfile
 from glmserve.web.charts import dataset_catalogue
 from glmserve.web.charts.chart import REGULAR
+from glmserve.web.charts.labels import short_names
 from glmserve.web.charts.training import live_loss
 from glmserve.web.form_fields import field_groups, short_spec, values_by_path
 from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_page, svg_response
@@ -29,6 +31,7 @@ from glmserve.web.rendering import GalleryDep, PageNumber, page_router, render_p
 _RECENT_MODELS = 5
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 30
+_PREVIEW_WIDTH = 40
 _COLUMNS_A_PAGE = 12
 _LEADING = ("features.exclude", "family", "name")
 
@@ -66,6 +69,7 @@ async def dataset_page(
     gallery.studio.start()
     dataset = await run_in_threadpool(services.datasets.get, dataset_id)
     job = await run_in_threadpool(services.jobs.get, again) if again else None
+    preview = dataset.columns[:_PREVIEW_COLUMNS]
     light = dataset_id in BUILT_IN_NAMES
     return await run_in_threadpool(
         render_page,
@@ -74,7 +78,8 @@ async def dataset_page(
         dataset=dataset,
         target=target or dataset.default_target,
         rows=await services.heavy.run(_preview, services, dataset_id, light=light),
-        preview=dataset.columns[:_PREVIEW_COLUMNS],
+        preview=preview,
+        headings=short_names([column.name for column in preview], _PREVIEW_WIDTH),
         read_fields=_fields(ReadOptions)[""],
         spec_fields=_fields(Spec, ("dataset", "target", "precedent", "text_classes"), _LEADING),
         options=values_by_path(short_spec(job.spec)) if job else {},
@@ -83,9 +88,18 @@ async def dataset_page(
     )
 
 
-def _preview(services: Services, dataset_id: str) -> list[list[object]]:
+def _preview(services: Services, dataset_id: str) -> list[list[str | None]]:
     rows = services.datasets.rows(dataset_id, 0, _PREVIEW_ROWS).rows
-    return [list(islice(row.values(), _PREVIEW_COLUMNS)) for row in rows]
+    columns = islice(zip(*(row.values() for row in rows), strict=True), _PREVIEW_COLUMNS)
+    return [list(row) for row in zip(*map(_told_apart, columns), strict=True)]
+
+
+def _told_apart(cells: Sequence[object]) -> list[str | None]:
+    texts = {
+        one: f"{one:.15g}" if isinstance(one, float) else one for one in cells if one is not None
+    }
+    shortened = dict(zip(texts, short_names(list(texts.values()), _PREVIEW_WIDTH), strict=True))
+    return [shortened.get(one) for one in cells]
 
 
 @router.get("/datasets/{dataset_id}/exploration")

@@ -102,6 +102,9 @@ export function describe(answer, model, row) {
     const chances = classes.map((label, at) => [label, probabilities[0][at]]).sort((a, b) => b[1] - a[1]);
     const words = chances.slice(0, MOST_CLASSES).map(([label, chance]) => `${label} ${percent(chance)}`);
     parts.push(element("p", "muted", `Probabilities: ${words.join(", ")}`));
+    if (model.positive && chances[0][0] !== prediction) {
+      parts.push(element("p", "muted", `This isn't the likelier class: the threshold decides from which probability a row counts as ${model.positive}.`));
+    }
   }
   if (lower) {
     parts.push(element("p", "muted", `90% prediction interval: ${figure(lower[0], digits)} to ${figure(upper[0], digits)}`));
