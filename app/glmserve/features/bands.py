@@ -33,16 +33,25 @@ def number_bands(column: Column, values: Floats) -> tuple[Ints, list[str]]:
 def band_starts(known: Floats) -> tuple[Floats, bool]:
     """Of about ten equal bands, or else of one for each of a few values. And whether it is that."""
     some = np.sort(known[:: -(-len(known) // _EDGE_ROWS)])
-    starts = np.unique(some)
-    if len(starts) <= _MOST_VALUES:
+    starts = _distinct(some)
+    if len(starts) <= _MOST_VALUES and len(some) < len(known):
         starts = np.union1d(starts, known[~np.isin(known, starts)])
     if not (is_exact := len(starts) <= _MOST_VALUES):
-        deciles = some[np.arange(1, _BANDS) * len(some) // _BANDS]
-        starts, repeats = np.unique([known.min(), *deciles], return_counts=True)
+        edges = some[np.arange(_BANDS) * len(some) // _BANDS]
+        edges[0] = known.min()
+        starts = _distinct(edges)
         # A very common value, such as 0, gets its own band, so that it doesn't hide the others.
-        above = (known[known > common] for common in starts[repeats > 1])
-        starts = np.union1d(starts, [own.min() for own in above if len(own)])
+        if len(starts) < len(edges):
+            above = (known[known > common] for common in edges[1:][edges[1:] == edges[:-1]])
+            starts = np.union1d(starts, [own.min() for own in above if len(own)])
     return starts, is_exact
+
+
+def _distinct(ascending: Floats) -> Floats:
+    """Several times as quick as `np.unique`, which a wide table calls for every column."""
+    is_new = np.ones(len(ascending), np.bool_)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
+    return ascending[is_new]
 
 
 def band_labels(starts: list[str], is_exact: bool) -> list[str]:

@@ -18,7 +18,7 @@ class Input(Strict):
     type: Literal["number", "category", "date", "text"]
     """A text is read as the words that it holds."""
     format: ValueFormat = Field(default_factory=ValueFormat)
-    levels: list[str] = []
+    levels: list[str] = Field(default_factory=list)
     """A category's levels in the training rows. Case and outer spaces don't matter."""
     minimum: float | None = None
     maximum: float | None = None
