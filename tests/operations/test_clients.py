@@ -28,11 +28,11 @@ def test_curl_tritonclient_and_probes_need_no_special_options(deploy):
         return json.loads(answer)
 
     curl("/models?name=m", EXPORT)
-    expected = curl("/models/m/predict", {"rows": [{"bmi": 0.5}]})["predictions"]
-    bmi = triton.InferInput("bmi", [1], "FP64").set_data_from_numpy(np.array([0.5]))
+    expected = curl("/models/m/predict", {"rows": [{"area": 0.5}]})["predictions"]
+    area = triton.InferInput("area", [1], "FP64").set_data_from_numpy(np.array([0.5]))
     with triton.InferenceServerClient(server.url.removeprefix("http://")) as client:
         assert client.is_server_live() and client.is_server_ready()
-        answer = client.infer("m", [bmi], headers={"X-API-Key": KEY})
+        answer = client.infer("m", [area], headers={"X-API-Key": KEY})
     assert answer.as_numpy("predictions").tolist() == expected
 
 

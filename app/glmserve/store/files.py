@@ -110,7 +110,8 @@ class DatasetFiles:
 
     def _has(self, dataset_id: str, kind: str) -> bool:
         with _guard():
-            return bool(self._filesystem.get_file_info(self._path(dataset_id, kind)).is_file)
+            found = self._filesystem.get_file_info(self._path(dataset_id, kind))
+        return bool(found.type != fs.FileType.NotFound)
 
     @contextmanager
     def _create(self, dataset_id: str, kind: str) -> Iterator[_Sink]:
