@@ -110,7 +110,7 @@ def test_a_date_gives_a_trend_a_month_a_weekday_and_an_hour():
 
 
 def test_very_many_dates_give_waves_in_place_of_indicators():
-    hours = np.random.default_rng(0).integers(0, 24 * 900, (30, 2_000))
+    hours = np.random.default_rng(0).integers(0, 24 * 900, (75, 2_000))
     days = hours / 24
     days[0, ::50] = np.nan
     y = np.nan_to_num(0 * days[0] + 3 * np.sin(2 * np.pi * hours[0] / 24))

@@ -23,7 +23,8 @@ _STRAY_ROWS, _ENOUGH_ROWS = 3, 200
 _DATE_SPANS: dict[DatePart, float] = {"month": 600, "weekday": 13, "hour": 1.9}
 _CYCLES: dict[DatePart | None, int] = {"month": 12, "weekday": 7, "hour": 24}
 # Under a penalty, dates give waves in place of over so many indicators, unless each has these rows.
-_MANY_DATE_LEVELS, _ROWS_A_DATE_LEVEL = 1_000, 20
+# That many would take over 2 GiB in ten folds.
+_MANY_DATE_LEVELS, _ROWS_A_DATE_LEVEL = 3_000, 20
 
 
 class DenseBlock(NamedTuple):
