@@ -41,6 +41,7 @@ def test_a_correction_changes_its_column_and_no_other(page, client, upload):
     page.goto(f"/datasets/{upload(text, name='lab')}")
     before = shown_rows(page, client)
     assert before[0]["dose"] == "1,116"
+    expect(page.get_by_text("Set its type to number to read every number that")).to_be_visible()
     correct(page, "dose", "number")
     after = shown_rows(page, client)
     assert [row["dose"] for row in after[:2]] == [1.116, 0.756]

@@ -32,7 +32,9 @@ If the server has API keys, press **Authorize** first.
 """
 
 # Swagger UI has dark colours, but doesn't ask the browser for its theme.
-_FOLLOW_THEME = b"""<script>
+# Its lines are so close that one's code hides the next.
+_HEAD = b"""<style>.swagger-ui .info :is(li, p) { line-height: 2; }</style>
+<script>
 const dark = matchMedia("(prefers-color-scheme: dark)");
 (dark.onchange = () => document.documentElement.classList.toggle("dark-mode", dark.matches))();
 </script>"""
@@ -52,7 +54,7 @@ def install_documentation(app: FastAPI) -> None:
             swagger_favicon_url="data:,",
             swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         )
-        return HTMLResponse(bytes(page.body).replace(b"</head>", _FOLLOW_THEME + b"</head>"))
+        return HTMLResponse(bytes(page.body).replace(b"</head>", _HEAD + b"</head>"))
 
     @app.get("/openapi.json", include_in_schema=False)
     def openapi_document() -> JSONResponse:

@@ -27,7 +27,7 @@ _LABELS = {
     "split.test_column.column": "Test column",
     "split.test_column.value": "Its value in test rows",
     "split.seed": "Seed of the split",
-    "cv.rule": "Rule for lambda",
+    "cv.rule": "Selection rule",
     "cv.seed": "Seed of the folds",
     "threshold.rule": "Threshold rule",
     "threshold.value": "Threshold",
