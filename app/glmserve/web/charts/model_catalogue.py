@@ -205,13 +205,14 @@ def comparison_charts(extracts: Sequence[Extract]) -> Charts:
         model.link if is_additive else (t := model.spec.target_transform) and t.function
         for model in models
     }
-    if len(set(map(type, families))) == len(scales) == 1:
+    kinds = set(map(type, families))
+    if len(kinds) == len(scales) == 1:
         if is_additive or not families[0].has_output_per_class:
             charts["coefficients"] = _TERMS["coefficients"]
         if len({model.spec.target_transform is None for model in models}) == 1:
             charts["loss"] = _HISTORY["loss"]
     metrics = {model.spec.cv.metric for model in models}
-    if len(families) == len(metrics) == 1 and min(lambdas_scored) > 0 and max(lambdas_scored) > 1:
+    if len(kinds) == len(metrics) == 1 and min(lambdas_scored) > 0 and max(lambdas_scored) > 1:
         caption = f"{_CV.caption} A model with one λ, or no penalty, is a dashed line."
         charts["cv"] = replace(_CV, caption=caption)
     return _suited(charts, *extracts)
