@@ -130,7 +130,7 @@ def _refuse_deleting_live(connection: sa.Connection, model: sa.Row[Any], force: 
         raise Conflict(
             "only_version",
             f"Version {model.version} is all that {model.name!r} has to serve, so the name's "
-            "clients would get 404. To delete it all the same, set force.",
+            "clients would get no answer. To delete it all the same, set force.",
         )
 
 
