@@ -14,7 +14,7 @@ _NO_EVENT = re.compile(
     rf"\b({_CENSORED}|living|surviv(ed|or|ing|es)|active|retained|"
     r"(event|disease|relapse|progression) ?free$)\b"
 )
-_ENDING = re.compile(rf"((vital|os|pfs) )?status|fustat|(is )?({_CENSORED}|event|death|dead|died)")
+_ENDING = re.compile(rf"((vital|os|pfs) )?status|(is )?({_CENSORED}|event|death|dead|died)")
 _TIME = re.compile(r"\b([a-z]{0,4}time|days|weeks|months|duration|tenure|follow ?up)\b")
 _MOST_MARKS, _ROWS_SEEN = 3, 5_000
 
