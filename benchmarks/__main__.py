@@ -14,6 +14,7 @@ from benchmarks.sections import (
     default_model,
     descent,
     drift,
+    jobs,
     large_files,
     larger_than_memory,
     memory,
@@ -27,6 +28,7 @@ from benchmarks.sections import (
 
 SECTIONS = {
     "cv": cross_validation.headline,
+    "jobs": jobs.jobs,
     "elastic-net": cross_validation.elastic_net,
     "categories": cross_validation.categories,
     "untuned": cross_validation.untuned,

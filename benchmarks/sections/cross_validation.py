@@ -25,6 +25,8 @@ PEER_LIMIT = 0.05
 SHORTEST_WAIT = 1.5
 LASSO_CV_CASE = "lasso 200,000 × 100"
 
+_raced: dict[str, list[PeerRun]] = {}
+
 
 def headline(options: Options) -> Iterator[Row]:
     """The eight main shapes"""
@@ -97,10 +99,7 @@ def _measure(case: Case, options: Options, row: Row) -> None:
     fit.check_optimality(row)
     assert fit.model.cv
     curve = np.array(fit.model.cv.mean, float)
-    peers = [peer for peer in case.peers if peer in options.peers]
-    if peers:
-        with handed_over(problem) as folder:
-            runs = _race(peers, problem, folder, options.time_limit)
+    if runs := peer_runs(case, problem, options):
         compare(row, fit.seconds, runs)
         _check_peers(row, curve, runs)
         if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
@@ -108,6 +107,15 @@ def _measure(case: Case, options: Options, row: Row) -> None:
     if options.reference and problem.family != "cox":
         gaps = np.abs(curve[POSITIONS] / reference_curve(problem) - 1)
         row.check("reference", gaps.max(), REFERENCE_LIMIT)
+
+
+def peer_runs(case: Case, problem: Problem, options: Options) -> list[PeerRun]:
+    """A case is raced once, however many sections show it."""
+    peers = [peer for peer in case.peers if peer in options.peers]
+    if peers and case.name not in _raced:
+        with handed_over(problem) as folder:
+            _raced[case.name] = _race(peers, problem, folder, options.time_limit)
+    return _raced.get(case.name, [])
 
 
 def _race(peers: list[str], problem: Problem, folder: Path, time_limit: float) -> list[PeerRun]:
