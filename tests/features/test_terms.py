@@ -144,3 +144,11 @@ def test_a_bound_limits_every_coefficient_of_its_column():
     assert min(w for name, w in bounded.facts.coefficients.items() if "x0" in name) == 0
     options["bounds"]["x2"] = {"upper": -1}
     assert "no value meets both" in failure(data, **options).detail
+
+
+def test_long_columns_keep_their_rows_beside_test_rows():
+    data = simulate(rows=90_000, numbers=2, messy=False)
+    data["y"] = 1 + 2 * data["x0"] - data["x1"]
+    data["x0"][-1] = 1e6
+    model = fit(data, penalty=NO_PENALTY, split={"test_size": 0.2, "shuffle": False})
+    assert model.facts.coefficients == pytest.approx({"x0": 2, "x1": -1}, rel=1e-11)

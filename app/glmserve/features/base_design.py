@@ -37,10 +37,28 @@ class BaseDesign:
     """The rows of each one's gaps."""
 
 
-def _fill(training: TrainingRows, term: DenseBlock, blocks: list[slice], out: Floats) -> None:
+def _places(training: TrainingRows) -> Ints | None:
+    """Each of the table's rows in the design, where the others all land on its first row.
+
+    Dealing a long column out to the folds is quicker than picking from it once for each.
+    """
+    count, total = len(training.index), training.table.n_rows
+    if count < max(_CHUNK, 0.75 * total) or spill.is_on():
+        return None
+    places = np.zeros(total, np.intp)
+    places[training.index] = np.arange(count)
+    return places
+
+
+def _fill(
+    training: TrainingRows, term: DenseBlock, blocks: list[slice], places: Ints | None, out: Floats
+) -> None:
     if not term.factors:
         column = training.table.columns[term.name]
-        if len(blocks) == 1:
+        if places is not None:
+            out[places] = values = column.values
+            out[0] = values[training.index[0]]
+        elif len(blocks) == 1:
             column.values.take(training.index, out=out, mode="clip")
         else:
             for at in blocks:
@@ -104,12 +122,12 @@ def base_design(
     dense[0] = 1
     shift, summary = np.zeros(len(dense)), np.zeros((3, len(edges) - 1, len(dense)))
     weights = spill.full(n_rows, 1) if training.weights is None else training.weights
-    at_once, blocks = max(1, _CHUNK // n_rows), spill.blocks(n_rows)
+    at_once, blocks, places = max(1, _CHUNK // n_rows), spill.blocks(n_rows), _places(training)
 
     def gather(first: int) -> None:
         last = min(first + at_once, len(dense))
         for column in range(first, last):
-            _fill(training, numeric[column - 1], blocks, dense[column])
+            _fill(training, numeric[column - 1], blocks, places, dense[column])
         centre_and_summarise(dense, first, last, edges, weights, shift, summary)
 
     # Short columns are all interpreter time, which threads don't share.
