@@ -1,5 +1,7 @@
 """The types that JSON documents are built from."""
 
+import operator
+from functools import partial
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -72,7 +74,7 @@ class Page(Answer, Generic[Item]):
 
 def _unless(default: Any, **rules: Any) -> Any:
     """A field that is written only when it says something."""
-    return Field(default, exclude_if=lambda value: value == default, **rules)
+    return Field(default, exclude_if=partial(operator.eq, default), **rules)
 
 
 class ValueFormat(Strict):

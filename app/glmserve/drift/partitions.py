@@ -1,5 +1,6 @@
 """The bins of each kind of column: how they are chosen, filled and named. Gaps are the last."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import TypeAlias
@@ -27,31 +28,34 @@ class NumberPartition:
 
     def __init__(self, distribution: Distribution) -> None:
         self._distribution = distribution
-        starts, high = np.array(distribution.starts), distribution.high
-        slack = np.abs(starts) * _ROUNDING
-        slack[1:] = np.minimum(slack[1:], np.diff(starts / 2))
-        top = [] if high is None else [np.nextafter(high + abs(high) * _ROUNDING, np.inf)]
+        starts, high = distribution.starts, distribution.high
+        cuts = [
+            start - min(abs(start) * _ROUNDING, start / 2 - before / 2)
+            for before, start in pairwise([-math.inf, *starts])
+        ]
+        top = [] if high is None else [math.nextafter(high + abs(high) * _ROUNDING, math.inf)]
         # NaN sorts last.
-        self._cuts = np.concatenate([[-np.inf], starts - slack, top, [np.nan, np.nan]])
+        self._cuts = np.array([-math.inf, *cuts, *top, math.nan, math.nan])
 
     @staticmethod
     def chosen(name: str, values: Floats) -> Distribution:
-        known = np.sort(values[np.isfinite(values)])
+        known = values[np.isfinite(values)]
+        known.sort()
         if not len(known):
             return Distribution(name=name, kind="number")
-        starts, is_exact = band_starts(known)
+        starts, is_exact = band_starts(known, ascends=True)
         # Between two neighbouring values, a band may be far narrower than its one row suggests.
         kept: list[float] = []
         behind, bounds = -_ROWS_A_BAND, [*known.searchsorted(starts).tolist(), len(known)]
-        for start, (below, end) in zip(starts.tolist(), pairwise(bounds), strict=True):
-            if max(below - behind, end - below) >= _ROWS_A_BAND:
+        for start, (below, end) in zip(starts, pairwise(bounds), strict=True):
+            if below - behind >= _ROWS_A_BAND or end - below >= _ROWS_A_BAND:
                 kept.append(start)
                 behind = below
         return Distribution(
             name=name,
             kind="number",
             starts=kept,
-            high=known[-1] if len(known) - behind >= _ROWS_A_BAND else None,
+            high=known.item(-1) if len(known) - behind >= _ROWS_A_BAND else None,
             is_exact=is_exact and len(kept) == len(starts),
         )
 

@@ -69,13 +69,14 @@ def record_distributions(
     deviations = np.abs(contributions - centres[:, :, None]).mean(axis=2)
 
     codes, in_order = number_codes(scorer), np.sort(train)
+    ends = _missed_ends(watched, batch.values[lines])
     record = Distributions(
         rows=len(places),
         columns=[
             _choose_levels(entry, table[entry.name], in_order, batch.values[line], codes)
             if entry.type == "category" or entry.name in codes
-            else _choose_bands(entry, batch, line)
-            for entry, line in zip(watched, lines.tolist(), strict=True)
+            else _choose_bands(entry, batch, line, own)
+            for entry, line, own in zip(watched, lines.tolist(), ends, strict=True)
         ],
         prediction=_choose_for_prediction(predictor, binned),
         mean_predictions=bounded(predictor.response(eta)).mean(axis=1).tolist(),
@@ -108,14 +109,19 @@ def _sample(scorer: Scorer, train: Ints, columns: int) -> Ints:
     return places[np.argsort(train[places])]
 
 
-def _choose_bands(entry: Input, batch: Batch, line: int) -> Distribution:
+def _missed_ends(inputs: Sequence[Input], values: Floats) -> Floats:
+    """(inputs, 2): the ends of each one's training range, or NaN where the sample has them."""
+    ends = np.array([(entry.minimum, entry.maximum) for entry in inputs], float).reshape(-1, 2)
+    seen = np.column_stack([pick.reduce(values, axis=1) for pick in (np.fmin, np.fmax)])
+    return np.where(ends == seen, np.nan, ends)
+
+
+def _choose_bands(entry: Input, batch: Batch, line: int, ends: Floats) -> Distribution:
     values = batch.values[line]
     if entry.type == "text":
         return TextPartition.chosen(entry.name, values, batch.texts[line])
-    # The sample may lack the ends of the range.
-    ends = [end for end in (entry.minimum, entry.maximum) if end is not None and end not in values]
     choose = NumberPartition.chosen_for_date if entry.type == "date" else NumberPartition.chosen
-    return choose(entry.name, np.append(values, ends))
+    return choose(entry.name, np.concatenate([values, ends]))
 
 
 def _choose_levels(

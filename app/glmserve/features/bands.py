@@ -24,34 +24,33 @@ def number_bands(column: Column, values: Floats) -> tuple[Ints, list[str]]:
     if not len(known):
         return np.zeros(len(values), np.intp), [GAP_LABEL]
     starts, is_exact = band_starts(known)
-    codes = np.add.reduce((values >= starts[1:, None]).view(np.int8), axis=0, dtype=np.int8)
+    is_past = values >= np.array(starts)[1:, None]
+    codes = np.add.reduce(is_past.view(np.int8), axis=0, dtype=np.int8)
     codes[gaps] = len(starts)
-    labels = band_labels([spelled_value(start, column.type) for start in starts.tolist()], is_exact)
+    labels = band_labels([spelled_value(start, column.type) for start in starts], is_exact)
     return codes.astype(np.intp), [*labels, GAP_LABEL]
 
 
-def band_starts(known: Floats) -> tuple[Floats, bool]:
-    """Of about ten equal bands, or else of one for each of a few values. And whether it is that."""
-    some = np.sort(known[:: -(-len(known) // _EDGE_ROWS)])
-    starts = _distinct(some)
-    if len(starts) <= _MOST_VALUES and len(some) < len(known):
-        starts = np.union1d(starts, known[~np.isin(known, starts)])
-    if not (is_exact := len(starts) <= _MOST_VALUES):
-        edges = some[np.arange(_BANDS) * len(some) // _BANDS]
-        edges[0] = known.min()
-        starts = _distinct(edges)
-        # A very common value, such as 0, gets its own band, so that it doesn't hide the others.
-        if len(starts) < len(edges):
-            above = (known[known > common] for common in edges[1:][edges[1:] == edges[:-1]])
-            starts = np.union1d(starts, [own.min() for own in above if len(own)])
-    return starts, is_exact
+def band_starts(known: Floats, ascends: bool = False) -> tuple[list[float], bool]:
+    """Of about ten equal bands, or else of one for each of a few values. And whether it is that.
 
-
-def _distinct(ascending: Floats) -> Floats:
-    """Several times as quick as `np.unique`, which a wide table calls for every column."""
-    is_new = np.ones(len(ascending), np.bool_)
-    np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
-    return ascending[is_new]
+    A wide table calls this for every column, and on ten numbers a list is quicker than an array.
+    """
+    some = known[:: -(-len(known) // _EDGE_ROWS)]
+    some = some if ascends else np.sort(some)
+    is_whole, is_new = len(some) == len(known), some[1:] != some[:-1]
+    if np.count_nonzero(is_new) < _MOST_VALUES:
+        values = np.concatenate([some[:1], some[1:][is_new]])
+        if not is_whole:
+            values = np.union1d(values, known[~np.isin(known, values)])
+        if len(values) <= _MOST_VALUES:
+            return values.tolist(), True
+    edges = [some.item(band * len(some) // _BANDS) for band in range(_BANDS)]
+    if not is_whole:
+        edges[0] = float(known.min())
+    # A very common value, such as 0, gets its own band, so that it doesn't hide the others.
+    above = [known[known > common] for common in {a for a, b in pairwise(edges) if a == b}]
+    return sorted({*edges, *(float(own.min()) for own in above if len(own))}), False
 
 
 def band_labels(starts: list[str], is_exact: bool) -> list[str]:

@@ -13,17 +13,17 @@ class Distribution(Answer):
 
     name: str
     kind: Literal["number", "date", "levels", "text"]
-    starts: list[float] = []
+    starts: list[float] = Field(default_factory=list)
     """Of a number's or a date's bands, or of a text's bands of length."""
     high: float | None = None
     """Where a number's last band ends. One of very few rows has no end."""
     is_exact: bool = False
     """Whether each band had a single value."""
-    common: list[int] = []
+    common: list[int] = Field(default_factory=list)
     """The levels that have a bin of their own, by their positions in the model."""
     groups: int = 0
     """The bins that the other levels, or the texts of one length, are dealt into."""
-    counts: list[int] = []
+    counts: list[int] = Field(default_factory=list)
 
 
 class Distributions(Answer):

@@ -1,16 +1,19 @@
 """The finished fit as a Predictor."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from glmserve.arrays import Ints
 from glmserve.features.rows import Coding
 from glmserve.json_types import ValueFormat
 from glmserve.model.inputs import Input
 from glmserve.model.predictor import BackTransform, LinearPredictor, Predictor
+from glmserve.table import Column
 from glmserve.training.plan import Plan
 
 _PLAIN_FORMAT = ValueFormat()
+_CELLS_AT_ONCE = 2**16
 
 
 def inputs_of(plan: Plan, columns: Collection[str], texts: Collection[str]) -> list[Input]:
@@ -18,33 +21,41 @@ def inputs_of(plan: Plan, columns: Collection[str], texts: Collection[str]) -> l
         np.sort(plan.train),
         {*columns, plan.spec.offset_column, plan.spec.exposure_column},
     )
+    chosen = [column for column in plan.table if column.name in wanted]
+    numbers = [column for column in chosen if not (column.is_coded or column.name in texts)]
+    ranges = dict(zip((column.name for column in numbers), _ranges(numbers, rows), strict=True))
     inputs = []
-    for column in plan.table:
+    for column in chosen:
         name, written = column.name, column.format or _PLAIN_FORMAT
-        if name not in wanted:
-            continue
-        if name in texts:
-            inputs.append(Input(name=name, type="text", format=written))
-            continue
-        if column.is_coded:
-            levels = Coding.of(column, rows, None).keys
-            inputs.append(
-                Input(name=name, type="category", format=written, levels=list(map(str, levels)))
-            )
-            continue
-        values = column.values if len(rows) == len(column) else column.gather(rows)
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        column.release()
-        inputs.append(
-            Input(
+        if name in ranges:
+            low, high = ranges[name]
+            entry = Input(
                 name=name,
                 type="date" if column.type == "date" else "number",
                 format=written if column.type == "date" else _with_range(written, low, high),
                 minimum=low if low == low else None,
                 maximum=high if high == high else None,
             )
-        )
+        elif name in texts:
+            entry = Input(name=name, type="text", format=written)
+        else:
+            levels = list(map(str, Coding.of(column, rows, None).keys))
+            entry = Input(name=name, type="category", format=written, levels=levels)
+        inputs.append(entry)
     return inputs
+
+
+def _ranges(columns: list[Column], rows: Ints) -> Iterator[tuple[float, float]]:
+    """Short columns are stacked, since each call to NumPy costs more than they do."""
+    at_once = max(1, _CELLS_AT_ONCE // len(rows))
+    for first in range(0, len(columns), at_once):
+        some = columns[first : first + at_once]
+        lines = [one.values if len(rows) == len(one) else one.gather(rows) for one in some]
+        values = np.array(lines) if len(lines) > 1 else lines[0][None]
+        low, high = (pick.reduce(values, axis=1).tolist() for pick in (np.fmin, np.fmax))
+        for column in some:
+            column.release()
+        yield from zip(low, high, strict=True)
 
 
 def _with_range(written: ValueFormat, low: float, high: float) -> ValueFormat:

@@ -70,7 +70,7 @@ def _edges(values: Floats) -> Floats:
     """For distinct, ascending values. A wild one would leave the others a single bin."""
     low, high = values[[len(values) // 50, -1 - len(values) // 50]]
     low, high = values[np.abs(values - values.clip(low, high)) <= 3 * (high - low)][[0, -1]]
-    if (values % 1).any() or high - low > 2**40:
+    if (values != np.floor(values)).any() or high - low > 2**40:
         return np.linspace(low / 2, high / 2, _BINS + 1) * 2
     # Bins that held unequal numbers of whole values would look like a comb.
     width = np.ceil((high - low + 1) / _BINS)

@@ -1,8 +1,10 @@
 """The documents that describe a fit: its history, path and cross-validation."""
 
+from typing import cast
+
 import numpy as np
 
-from glmserve.arrays import Ints
+from glmserve.arrays import Floats, Ints
 from glmserve.features.own_units import OwnUnits
 from glmserve.schemas.fit import Candidate, CvCurve, History, LambdaPath, Stability
 from glmserve.training.classical.final_fit import FinalFit
@@ -23,7 +25,7 @@ def history(plan: Plan, trial: Trial, fit: FinalFit) -> History:
         loss=fit.loss.tolist(),
         objective=fit.objective.tolist(),
         intercept=(intercept if intercept.shape[1] > 1 else intercept[:, 0]).tolist(),
-        weights=fit.history[..., shown].reshape(len(fit.steps), -1).tolist(),
+        weights=_as_lists(fit.history[..., shown].reshape(len(fit.steps), -1)),
     )
 
 
@@ -44,8 +46,18 @@ def path(plan: Plan, trial: Trial, place: int, fit: FinalFit, units: OwnUnits) -
     return LambdaPath.model_construct(
         lambdas=trial.grid.lambdas[shown].tolist(),
         feature_names=plan.by_output(units.names),
-        coefficients=coefficients.reshape(len(shown), -1).tolist(),
+        coefficients=_as_lists(coefficients.reshape(len(shown), -1)),
     )
+
+
+def _as_lists(weights: Floats) -> list[list[float]]:
+    """A lasso's are mostly 0, and those can all be one object."""
+    lists = [[0.0] * weights.shape[1] for _ in weights]
+    if 4 * len(used := np.flatnonzero(weights != 0)) > weights.size:
+        return cast(list[list[float]], weights.tolist())
+    for place, weight in zip(used.tolist(), weights.take(used).tolist(), strict=True):
+        lists[place // weights.shape[1]][place % weights.shape[1]] = weight
+    return lists
 
 
 def _stability(plan: Plan, trial: Trial, place: int, units: OwnUnits) -> list[Stability]:
@@ -53,11 +65,12 @@ def _stability(plan: Plan, trial: Trial, place: int, units: OwnUnits) -> list[St
     folds = trial.objective.all_folds[:-1]
     by_fold = units.base_weights(trial.weights(place)[:-1], folds)[..., units.columns]
     by_fold, names = by_fold.reshape(len(folds), -1), plan.by_output(units.names)
+    used = np.flatnonzero(by_fold.any(axis=0))
+    by_fold, names = by_fold[:, used], [names[term] for term in used.tolist()]
     figures = np.array([(by_fold != 0).mean(axis=0), by_fold.mean(axis=0), by_fold.std(axis=0)])
     return [
         Stability(name=name, selected=selected, mean=mean, standard_deviation=deviation)
         for name, (selected, mean, deviation) in zip(names, figures.T.tolist(), strict=True)
-        if selected
     ]
 
 

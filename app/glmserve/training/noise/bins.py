@@ -37,16 +37,18 @@ class NumberBins:
     def of(cls, column: str | None, x: Floats) -> "NumberBins | None":
         some = x[:: -(-len(x) // _EDGE_ROWS)]
         some = np.sort(some[np.isfinite(some)])
-        starts = np.flatnonzero(np.diff(some) > _LEAST_STEP) + 1
+        starts = (some[1:] - some[:-1] > _LEAST_STEP).nonzero()[0] + 1
         if not len(starts):
             return None
         if len(starts) >= _BINS:
-            starts = np.unique(starts.take(starts.searchsorted(_CUTS * len(some)), mode="clip"))
+            starts = starts.take(starts.searchsorted(_CUTS * len(some)), mode="clip")
+            starts = np.array(sorted(set(starts.tolist())))
         codes = np.add.reduce((x >= some[starts, None]).view(np.int8), axis=0, dtype=np.int8)
         codes[np.isnan(x)] = len(starts) + 1
-        middles = (np.append(0, starts) + np.append(starts, len(some))) / 2
+        bounds = np.concatenate([[0], starts, [len(some)]])
+        middles = (bounds[:-1] + bounds[1:]) / 2
         places, prior = special.ndtri(middles / len(some)), np.eye(len(middles) + 1)
-        prior[:-1, :-1] = np.outer(places, places) + np.exp(-np.abs(places - places[:, None]) / 2)
+        prior[:-1, :-1] = places * places[:, None] + np.exp(np.abs(places - places[:, None]) / -2)
         return cls(column, codes.astype(np.intp), some[middles.astype(np.intp)], prior)
 
     @property
