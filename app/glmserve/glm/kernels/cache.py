@@ -22,6 +22,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 # Whoever compiles may be frozen.
@@ -86,7 +87,7 @@ class KernelCache:
             yield
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # All that loading needs of `context.refresh`, which is slow.
         for folder in _folders():
             path = folder / self._file_name(signature, context.codegen())
             try:

@@ -11,6 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import get_cython_function_address, intrinsic
 
 from glmserve.glm.kernels.cache import KernelCache
+from glmserve.glm.kernels.linking import optimising_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,14 +35,18 @@ def kernel(function: Function) -> Function:
     compiled._cache = cache = KernelCache(function)
     load_or_compile = compiled.compile
 
+    def compile_whole(signature: Any) -> Any:
+        with optimising_once(compiled.targetctx):
+            return load_or_compile(signature)
+
     def compile_alone(signature: Any) -> Any:
         # A kernel that another one calls is compiled inside that one's compilation.
         if global_compiler_lock.is_locked():
             return load_or_compile(signature)
         with cache.alone():
             if _compiling_thread is None:
-                return load_or_compile(signature)
-            return _compiling_thread.submit(load_or_compile, signature).result()
+                return compile_whole(signature)
+            return _compiling_thread.submit(compile_whole, signature).result()
 
     compiled.compile = compile_alone
     return cast(Function, compiled)

@@ -1,0 +1,54 @@
+"""One round of optimisation for a kernel and all that it calls.
+
+Numba optimises and generates code for each function, and again inside each of its callers. Under
+a deep tree of calls, that is most of the compilation.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+
+_PYTHON_WRAPPER = "_ZN7cpython"
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """If Python can't call its function, it is only linked, for its callers to finish."""
+
+    _is_only_linked = False
+
+    def finalize(self) -> None:
+        names = (function.name for function in self._final_module.functions)
+        self._is_only_linked = not any(name.startswith(_PYTHON_WRAPPER) for name in names)
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        if not self._is_only_linked:
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        if self._is_only_linked:
+            self._finalized = True
+        else:
+            super()._finalize_final_module()
+
+    @property
+    def codegen(self) -> Any:
+        """There is no machine code yet, whose environment could be set."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._is_only_linked else self._codegen
+
+
+@contextmanager
+def optimising_once(context: Any) -> Iterator[None]:
+    """The process's other Numba code is compiled as usual."""
+    with global_compiler_lock:
+        rtsys.initialize(context)
+        context.codegen()._library_class = _Library
+        try:
+            yield
+        finally:
+            del context.codegen()._library_class
