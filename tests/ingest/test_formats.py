@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from sklearn import datasets
 
 from glmserve.ingest.builtins import load_built_in
 from glmserve.model.inputs import Input
@@ -157,6 +158,20 @@ def test_built_ins(name, shape, classes):
     table, facts = load_built_in(name)
     assert (facts.rows, len(facts.columns)) == shape
     assert len(table[facts.default_target].levels) == classes
+
+
+@pytest.mark.parametrize("name", ["diabetes", "breast_cancer", "iris", "wine"])
+def test_a_built_in_is_scikit_learns_to_the_last_digit(name):
+    table, _ = load_built_in(name)
+    theirs = getattr(datasets, f"load_{name}")()
+    assert [column.name for column in table] == [*theirs.feature_names, "target"]
+    assert [table[own].values.tolist() for own in theirs.feature_names] == theirs.data.T.tolist()
+    assert table["target"].values.tolist() == [
+        sorted(theirs.target_names).index(theirs.target_names[own])
+        if table["target"].levels
+        else own
+        for own in theirs.target
+    ]
 
 
 def test_hitters_has_its_gaps_and_categories():

@@ -1,17 +1,14 @@
 """The datasets that need no upload."""
 
+import csv
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glmserve.ingest.facts import describe
 from glmserve.schemas.dataset import DatasetFacts, Reading
 from glmserve.table import Column, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SOURCES = {
     "diabetes": "Efron, Hastie, Johnstone and Tibshirani (2004), through scikit-learn",
@@ -25,7 +22,8 @@ BUILT_IN_NAMES = tuple(_SOURCES)
 
 @cache
 def load_built_in(name: str) -> tuple[Table, DatasetFacts]:
-    table = Table(_column(str(title), values) for title, values in _frame(name).items())
+    lines = files("glmserve.ingest").joinpath("data", f"{name}.csv").read_text("utf-8").splitlines()
+    table = Table(_column(*cells) for cells in zip(*csv.reader(lines), strict=True))
     for column in table:
         column.values.setflags(write=False)  # Every caller shares the cached table.
     reading = Reading(format="built_in", source=_SOURCES[name])
@@ -33,24 +31,9 @@ def load_built_in(name: str) -> tuple[Table, DatasetFacts]:
     return table, describe(table, reading, default_target=target)
 
 
-def _frame(name: str) -> "pd.DataFrame":
-    # Slow imports, which the server's start shouldn't pay for.
-    import pandas as pd
-
-    if name == "hitters":
-        with files("glmserve.ingest").joinpath("data", "hitters.csv").open("rb") as file:
-            return pd.read_csv(file)
-    from sklearn import datasets
-
-    data = getattr(datasets, f"load_{name}")(as_frame=True)
-    frame: pd.DataFrame = data.frame
-    if "target_names" in data:
-        frame["target"] = data.target_names[data.target]
-    return frame
-
-
-def _column(name: str, values: "pd.Series") -> Column:
-    if values.dtype.kind in "if":
-        return Column(name, "number", values.to_numpy(np.float64, copy=True))
-    codes, levels = values.factorize(sort=True)
-    return Column(name, "category", codes.astype(np.int32), tuple(levels))
+def _column(name: str, *cells: str) -> Column:
+    try:
+        return Column(name, "number", np.array([float(cell or "nan") for cell in cells]))
+    except ValueError:
+        levels, codes = np.unique(cells, return_inverse=True)
+        return Column(name, "category", codes.astype(np.int32), tuple(levels.tolist()))
