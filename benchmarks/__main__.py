@@ -24,6 +24,7 @@ from benchmarks.sections import (
     routes,
     scaling,
     serving,
+    start,
 )
 
 SECTIONS = {
@@ -38,6 +39,7 @@ SECTIONS = {
     "descent": descent.descent,
     "cores": scaling.cores,
     "growth": scaling.growth,
+    "start": start.start,
     "serving": serving.serving,
     "drift": drift.drift,
     "resilience": resilience.resilience,
@@ -85,7 +87,7 @@ def find_peers(wanted: list[str]) -> dict[str, str | None]:
 
 
 def main() -> int:
-    start, arguments = time.perf_counter(), parse_arguments()
+    began, arguments = time.perf_counter(), parse_arguments()
     # The Explainable Boosting Machine takes longer than all the rest, so it runs only if named.
     usual = [peer for peer in PEERS if peer != "interpret"]
     wanted = [] if arguments.ours else arguments.peer or usual
@@ -116,7 +118,7 @@ def main() -> int:
                 shown.append(row)
 
     wrong, missed = sum(row.is_wrong for row in shown), sum(row.misses_target for row in shown)
-    minutes = (time.perf_counter() - start) / 60
+    minutes = (time.perf_counter() - began) / 60
     print(
         f"\nRows: {len(shown)}, in {minutes:.1f} minutes. Missed targets: {missed}. "
         f"Failures or answers that disagree: {wrong}."

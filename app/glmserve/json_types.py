@@ -4,7 +4,9 @@ import operator
 from functools import partial
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+
+from glmserve.documented import Documented
 
 ColumnType: TypeAlias = Literal["number", "category", "date", "text"]
 # Stated here, apart from their classes, so that reading a spec needs no NumPy.
@@ -27,20 +29,16 @@ Label: TypeAlias = int | float | str
 Item = TypeVar("Item")
 
 
-class Strict(BaseModel):
+class Strict(Documented):
     """Something that a client sends: unknown keys and non-finite numbers are refused."""
 
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, serialize_by_alias=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, serialize_by_alias=True)
 
 
-class Answer(BaseModel):
+class Answer(Documented):
     """Something that the service sends. An undefined figure is written as null."""
 
-    model_config = ConfigDict(
-        serialize_by_alias=True, validate_by_name=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
 
 class Notice(Answer):

@@ -9,10 +9,18 @@ import socket
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from contextlib import (
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    nullcontext,
+    suppress,
+)
+from importlib import import_module
 from importlib.metadata import version
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -33,6 +41,7 @@ from glmserve.api.guard import Guard, is_loopback
 from glmserve.api.observer import Observer
 from glmserve.api.prefix import PathPrefix
 from glmserve.api.shortcut import Shortcut
+from glmserve.environment import keep_pandas_out_of_arrow
 from glmserve.errors import GlmserveError, InvalidInput, Unavailable
 from glmserve.heavy.budget import Seat
 from glmserve.heavy.processes import Forker
@@ -127,8 +136,37 @@ class HttpServer(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+class _PrivateHttpServer(uvicorn.Server):
+    """Its client waits for its end, so it skips the tenths of a second that uvicorn sleeps."""
+
+    attend: Callable[[], None]
+
+    def capture_signals(self) -> Any:
+        return nullcontext()
+
+    async def main_loop(self) -> None:
+        await asyncio.to_thread(self.attend)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await (super().shutdown(sockets) if self.server_state.tasks else self.lifespan.shutdown())
+
+
 def http_server(app: FastAPI) -> HttpServer:
-    config = uvicorn.Config(
+    return HttpServer(_config(app))
+
+
+def serve_during(attend: Callable[[], None], app: FastAPI, listener: socket.socket) -> bool:
+    """Serves until `attend` returns, and takes no signals. Whether the app started."""
+    keep_pandas_out_of_arrow()
+    server = _PrivateHttpServer(_config(app))
+    server.attend = attend
+    with suppress(SystemExit):
+        server.run([listener])
+    return bool(server.started)
+
+
+def _config(app: FastAPI) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         lifespan="on",
         http=HttpProtocol,
@@ -139,7 +177,6 @@ def http_server(app: FastAPI) -> HttpServer:
         timeout_keep_alive=app.state.services.settings.idle_seconds,
         timeout_graceful_shutdown=SHUTDOWN_GRACE_SECONDS,
     )
-    return HttpServer(config)
 
 
 def serve(settings: Settings, children: "ChildPool | None" = None) -> None:
@@ -186,6 +223,10 @@ def _serve_beside(first: Connection) -> None:
 def _prepare(app: FastAPI) -> HttpServer:
     """Readies this process to do nothing but serve."""
     server = http_server(app)
+    # No request should wait for an import.
+    app.state.services.store.queue.open()
+    import_module("scipy.special")
+    keep_pandas_out_of_arrow()
     _allow_many_connections()
     # What is loaded by now lives for good. Full collections would stall requests to scan it.
     gc.freeze()

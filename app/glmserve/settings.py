@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PositiveInt,
     SecretStr,
@@ -16,6 +14,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from glmserve.documented import Documented
 from glmserve.errors import InvalidInput
 
 MIB = 2**20
@@ -37,10 +36,8 @@ PathPrefix = Annotated[
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Limits(BaseModel):
+class Limits(Documented):
     """What one request or job may take."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     max_upload_bytes: PositiveInt = 64 * GIB
     """The size of a file, both as sent and after decompression."""
@@ -75,7 +72,6 @@ class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(
         env_prefix="GLMSERVE_",
         env_ignore_empty=True,
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
 

@@ -1,9 +1,11 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 
@@ -21,6 +23,33 @@ def test_one_command_trains_with_no_server_and_a_backup_predicts(launch, houses,
     predicting = launch("predict", "m", houses, "--json", "--data-dir", backup)
     first_price = float(houses.read_text().splitlines()[1].split(",")[-1])
     assert json.loads(finish(predicting))["predictions"][0] == pytest.approx(first_price, abs=30)
+
+
+def test_a_command_imports_only_the_libraries_that_it_needs(launch, houses, tmp_path):
+    def imported(*arguments):
+        """By any of its processes."""
+        env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "GLMSERVE_DATA_DIR": str(tmp_path)}
+        with launch(*arguments, env=env) as process:
+            _, errors = process.communicate(timeout=280)
+        assert process.returncode == 0
+        return {line.rpartition("|")[2].strip() for line in errors.splitlines()}
+
+    assert not imported("--help") & {"pydantic", "httpx", "numpy"}
+    never = {"pandas.core", "sklearn", "matplotlib"}
+    for data in ([houses, "--target", "price", "--name", "m"], ["diabetes"]):
+        assert imported("train", *data) & {*never, "numba"} == {"numba"}
+    never |= {"numba", "dbos", "alembic", "scipy.special"}
+    for arguments in (["models"], ["predict", "m", houses]):
+        assert imported(*arguments) & {*never, "sqlalchemy"} == {"sqlalchemy"}
+
+
+def test_a_wrong_flag_leaves_no_server_and_no_folder(cli, tmp_path):
+    before = psutil.Process().children()
+    arguments = ("train", "diabetes", "--data-dir", tmp_path / "data", "--no-such-flag")
+    assert cli.run(*arguments, GLMSERVE_URL=None).exit_code == 2
+    servers = set(psutil.Process().children()) - set(before)
+    assert not [one for one in servers if "glmserve.private_server" in one.cmdline()]
+    assert not (tmp_path / "data").exists()
 
 
 def test_it_works_on_the_folder_of_a_running_server(launch, live_server, client):

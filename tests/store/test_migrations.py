@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 from alembic import command
+from alembic.script import ScriptDirectory
 
 from glmserve.errors import Conflict, InvalidInput, Unavailable
 from glmserve.settings import MIB, Settings
-from glmserve.store.migrations import alembic_config
+from glmserve.store.migrations import alembic_config, known_revisions
 from glmserve.store.store import Store
 from tests.operations.keep_data import KEPT
 from tests.store.samples import add_dataset, add_job, large_predictor, predictor
@@ -21,9 +22,15 @@ def test_the_migrations_build_the_schema_that_the_code_uses(store):
         command.check(config)
 
 
+def test_the_scripts_are_named_by_their_revisions_in_order():
+    scripts = ScriptDirectory.from_config(alembic_config()).walk_revisions()
+    assert known_revisions() == [script.revision for script in scripts][::-1]
+
+
 def test_several_may_open_a_new_database_at_once(settings):
     def revision(_):
         with Store(settings) as store:
+            store.queue.open()
             return store.models.revision()
 
     with ThreadPoolExecutor(4) as pool:

@@ -5,7 +5,7 @@ from copy import copy
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from glmserve import spill
 from glmserve.additive.margins import Margin
@@ -36,12 +36,12 @@ class Basis:
     """
 
     def __init__(
-        self, positions: Floats, margins: Sequence[Margin], bags: Sequence[sparse.csr_array]
+        self, positions: Floats, margins: Sequence[Margin], bags: Sequence["scipy.sparse.csr_array"]
     ) -> None:
         """`positions` are the margins', stacked. It has no terms over margins yet."""
         self.n_rows, self.margins, self.threads = int(positions.shape[1]), margins, Threads()
         self.bag_starts = _starts([bag.shape[1] for bag in bags], 1)
-        self._words = sparse.hstack(bags, format="csr") if bags else None
+        self._words = scipy.sparse.hstack(bags, format="csr") if bags else None
         self._functions = _joined([margin.functions for margin in margins])
         self._squares = _joined([margin.squares for margin in margins])
         self.tables = kernels.Tables(

@@ -38,7 +38,7 @@ def _query_parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
     return {
         "name": name,
         "in": "query",
-        "description": prefix + schema["description"],
+        "description": prefix + schema.get("description", ""),
         "schema": alternatives(schema)[0],
     }
 

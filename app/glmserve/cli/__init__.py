@@ -16,10 +16,39 @@ from glmserve.cli import (
     train,
 )
 from glmserve.cli.failures import Program
+from glmserve.client.servers import private_server_ahead
 from glmserve.environment import free_arrow_memory_at_once
 
+_CALLING = (
+    train.train,
+    applying.predict,
+    applying.report,
+    drift.drift,
+    retraining.retrain,
+    retraining.compare,
+    inference.inference,
+    applying.export,
+    datasets.datasets,
+    jobs.jobs,
+    models.models,
+)
+_OPERATING = (operating.serve, operating.worker, operating.backup, operating.restore)
 
-@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Program(Program):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Reading a command's flags takes imports, which its server's can run beside."""
+        name, command, rest = super().resolve_command(ctx, args)
+        is_elsewhere = {"--url", *ctx.help_option_names} & {word.split("=")[0] for word in rest}
+        is_local = not (is_elsewhere or os.environ.get("GLMSERVE_URL") or ctx.resilient_parsing)
+        if is_local and command in _CALLING:
+            ctx.with_resource(private_server_ahead(command in (train.train, retraining.retrain)))
+        return name, command, rest
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="glmserve")
 def main() -> None:
     """Turn a table into a cross-validated model that you can read, and serve it.
@@ -32,21 +61,5 @@ def main() -> None:
     free_arrow_memory_at_once(os.environ)
 
 
-for command in (
-    train.train,
-    applying.predict,
-    applying.report,
-    drift.drift,
-    retraining.retrain,
-    retraining.compare,
-    inference.inference,
-    applying.export,
-    datasets.datasets,
-    jobs.jobs,
-    models.models,
-    operating.serve,
-    operating.worker,
-    operating.backup,
-    operating.restore,
-):
+for command in (*_CALLING, *_OPERATING):
     main.add_command(command)

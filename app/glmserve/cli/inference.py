@@ -1,32 +1,26 @@
 """`glmserve inference`."""
 
-from typing import get_args
-
 import click
 
 from glmserve.cli.connection import json_flag, with_client
-from glmserve.cli.terminal import print_json, print_table, say
+from glmserve.cli.flags import Fields, FlagsCommand
+from glmserve.cli.terminal import Json, print_json, print_table, say
 from glmserve.client import Client
-from glmserve.schemas.inference import CovarianceChoice
 
 _FIELDS = ("name", "estimate", "standard_error", "lower", "upper", "p_value")
+_OPTIONS = Fields("Errors", "glmserve.schemas.inference:InferenceOptions")
 
 
-@click.command()
+@click.command(cls=FlagsCommand, documents={"options": _OPTIONS})
 @click.argument("model")
-@click.option(
-    "--covariance",
-    type=click.Choice(get_args(CovarianceChoice)),
-    help="The kind of standard error. Left out: the one that is right for the model.",
-)
 @json_flag
 @with_client
-def inference(client: Client, model: str, covariance: str | None, as_json: bool) -> None:
+def inference(client: Client, model: str, options: Json, as_json: bool) -> None:
     """Show an unpenalised model's standard errors and p-values.
 
     MODEL is an id, NAME or NAME@VERSION.
     """
-    found = client.endpoint(model).inference(covariance=covariance)
+    found = client.endpoint(model).inference(**options)
     if as_json:
         print_json(found)
         return

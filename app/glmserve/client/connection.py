@@ -111,8 +111,10 @@ class Api:
                 self._pools[identity] = httpx.Client(
                     base_url=address.rstrip("/") + "/api/v1",
                     headers={"Authorization": f"Bearer {key}"} if key else None,
-                    # ReadKeywords a large file can take the server minutes, in silence.
+                    # Reading a large file can take the server minutes, in silence.
                     timeout=httpx.Timeout(None, connect=10),
+                    # Loading the authorities' certificates is slow.
+                    verify=isinstance(self.server, RemoteServer),
                     trust_env=httpx.URL(address).host not in _LOOPBACK,
                 )
             return self._pools[identity]

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import threading
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from typing import Any
 from glmserve.environment import free_arrow_memory_at_once
 from glmserve.errors import GlmserveError, InvalidInput
 
-_STOP_SECONDS = 30
+_STOP_SECONDS, _EXIT_SECONDS = 30, 5
 
 
 class RemoteServer:
@@ -69,7 +71,9 @@ class LocalServer:
         """It runs jobs only once asked to: a training process takes seconds to start."""
         with self._lock:
             if not (self._process and self._process.is_usable):
-                self._process = _Process(self._data_dir, for_jobs)
+                process = _started_ahead.pop() if _started_ahead else _Process(for_jobs)
+                process.open(self._data_dir)
+                self._process = process
             if for_jobs:
                 self._process.run_jobs()
             return self._process.door
@@ -79,8 +83,22 @@ class LocalServer:
             self._process.stop()
 
 
+_started_ahead: list["_Process"] = []
+
+
+@contextmanager
+def private_server_ahead(runs_jobs: bool) -> Iterator[None]:
+    """Starts the next local client's server now, so that it loads while the caller does."""
+    _started_ahead.append(_Process(runs_jobs))
+    try:
+        yield
+    finally:
+        while _started_ahead:
+            _started_ahead.pop().discard()
+
+
 class _Process:
-    def __init__(self, data_dir: Path | None, runs_jobs: bool) -> None:
+    def __init__(self, runs_jobs: bool) -> None:
         self._owner, self._runs_jobs = os.getpid(), runs_jobs
         free_arrow_memory_at_once(variables := dict(os.environ))
         ours, theirs = socket.socketpair()
@@ -88,8 +106,9 @@ class _Process:
             end.setblocking(True)  # whatever the caller's default timeout
         with theirs:
             # -P: no folder in the working directory may replace a package.
+            program = [sys.executable, "-P", "-m", "glmserve.private_server"]
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "glmserve.private_server", str(theirs.fileno())],
+                [*program, str(theirs.fileno()), str(runs_jobs)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -99,7 +118,14 @@ class _Process:
             )
         self._line = Connection(os.dup(ours.fileno()))
         self.stop = weakref.finalize(self, _stop, self._owner, self._process, ours, self._line)
-        self.door: tuple[str, str] = self._ask((data_dir, runs_jobs))
+
+    def open(self, data_dir: Path | None) -> None:
+        self.door: tuple[str, str] = self._ask(data_dir)
+
+    def discard(self) -> None:
+        """Before `open`, it has touched nothing."""
+        self._process.kill()
+        self.stop()
 
     @property
     def is_usable(self) -> bool:
@@ -113,6 +139,7 @@ class _Process:
     def _ask(self, message: object) -> Any:
         try:
             self._line.send(message)
+            import_module("httpx")  # It is needed next, and the answer takes longer.
             answer = self._line.recv()
         except (EOFError, ConnectionError):
             detail = "The private server didn't start. Standard error has the cause."
@@ -135,9 +162,10 @@ def _stop(
             return
         # Closing would go unseen while a fork of the caller holds a copy.
         with suppress(OSError):
-            ours.shutdown(socket.SHUT_RDWR)
+            ours.shutdown(socket.SHUT_WR)
+            line.poll(_STOP_SECONDS)  # It hangs up when it is done. `wait` only looks now and then.
     try:
-        process.wait(_STOP_SECONDS)
+        process.wait(_EXIT_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Bools, Floats
 from glmserve.schemas.drift import Distributions
@@ -57,12 +57,16 @@ class Judge:
         # An empty bin counts as half a row, but never as more than the other side's share.
         before = np.where(old > 0, before, np.minimum(0.5 / old_rows, after))
         after = np.where(new > 0, after, np.minimum(0.5 / new_rows, before))
-        psi = self._sums(special.rel_entr(after, before) + special.rel_entr(before, after))
+        psi = self._sums(
+            scipy.special.rel_entr(after, before) + scipy.special.rel_entr(before, after)
+        )
 
         # The G-test of two samples. Unlike Pearson's, one row in a rare bin doesn't upset it.
         pooled = (old + new) / (old_rows + new_rows)
-        g = special.rel_entr(old, pooled * old_rows) + special.rel_entr(new, pooled * new_rows)
+        g = scipy.special.rel_entr(old, pooled * old_rows) + scipy.special.rel_entr(
+            new, pooled * new_rows
+        )
         # A bin beyond the training rows was chosen to hold none of them, and so counts twice.
         freedom = np.maximum(self._sums(np.where(old > 0, 1.0, 2.0 * (new > 0))) - 1, 1)
-        p_values = special.chdtrc(freedom, np.maximum(2 * self._sums(g), 0) / _SPARSE_EXCESS)
+        p_values = scipy.special.chdtrc(freedom, np.maximum(2 * self._sums(g), 0) / _SPARSE_EXCESS)
         return Verdicts(psi, p_values, (psi >= LEAST_PSI) & (p_values < FALSE_ALARMS / len(psi)))

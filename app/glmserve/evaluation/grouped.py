@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.evidence import scores_of
@@ -20,7 +20,10 @@ _ONE_DECIDES = "The figure rests on a single group."
 _Scale: TypeAlias = tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]
 _LOSS: _Scale = np.log, np.exp
 _SHARE_SAVED: _Scale = (lambda share: -np.log1p(-share)), (lambda free: -np.expm1(-free))
-_SHARE: _Scale = (lambda share: special.logit(share.clip(1e-3, 1 - 1e-3))), special.expit
+_SHARE: _Scale = (
+    (lambda share: scipy.special.logit(share.clip(1e-3, 1 - 1e-3))),
+    scipy.special.expit,
+)
 _SCALES = dict.fromkeys(("mse", "rmse", "mae", "deviance", "log_loss", "pinball"), _LOSS)
 _SCALES |= dict.fromkeys(("r2", "pseudo_r2"), _SHARE_SAVED)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.evaluation.sample import defined
@@ -159,10 +159,10 @@ def _figures(changes: Floats, bands: Bands, kept: ContrastErrors | None, measure
         freedom = np.array([own or np.inf for own in kept.degrees_of_freedom])
         if kept.slope:
             errors = np.where(changes != 0, errors * np.abs(changes / kept.slope), np.nan)
-    reach = special.stdtrit(freedom, 0.975) * errors
+    reach = scipy.special.stdtrit(freedom, 0.975) * errors
     ends = np.array([changes, changes - reach, changes + reach])
     value, lower, upper = ends if measure == _DIFFERENCE else np.exp(ends)
-    p_values = 2 * special.stdtr(freedom, -np.abs(changes / errors))
+    p_values = 2 * scipy.special.stdtr(freedom, -np.abs(changes / errors))
     return np.array([value, errors, lower, upper, p_values])
 
 

@@ -1,7 +1,7 @@
 """The report on a Cox model."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.evaluation.sample import Sample, as_counts, as_intervals, as_scores, defined
@@ -44,7 +44,9 @@ def actual_and_expected(sample: Sample) -> Floats:
     events = events_of(sample.y) & (times <= survival.last_time)
     before = survival.cumulative_hazard(np.nextafter(times, -1))
     step = (survival.cumulative_hazard(times) - before) * risks
-    return np.array([events, before * risks + np.where(events, 1 - 1 / special.exprel(step), step)])
+    return np.array(
+        [events, before * risks + np.where(events, 1 - 1 / scipy.special.exprel(step), step)]
+    )
 
 
 def _scores(sample: Sample, concordance: Concordance) -> Scores:

@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from scipy import fft, special
+import scipy
 
 from glmserve import spill
 from glmserve.arrays import Floats, Ints
@@ -74,7 +74,7 @@ def _looks_drawn(ordered: Floats, steps: Floats) -> bool:
         return False
     distance = np.abs((ordered - low) / (high - low) - np.linspace(0, 1, count)).max()
     is_grid = 2 * np.count_nonzero(steps == np.median(steps)) > count
-    return not is_grid and bool(special.kolmogorov(distance * count**0.5) > _BY_CHANCE)
+    return not is_grid and bool(scipy.special.kolmogorov(distance * count**0.5) > _BY_CHANCE)
 
 
 def mid_ranks(values: Floats) -> Floats:
@@ -92,8 +92,8 @@ def _dependence(column: Column, rows: Ints, target: Column) -> tuple[float, floa
     y = target.gather(rows)[np.argsort(column.gather(rows))]
     if len(y) < 8:
         return 0.0, 0.0
-    energy = np.cumsum(np.square(fft.dct(mid_ranks(y), norm="ortho")[1:]))
+    energy = np.cumsum(np.square(scipy.fft.dct(mid_ranks(y), norm="ortho")[1:]))
     counts = 2 ** np.arange(int(np.log2(len(y))))
-    chance = special.chdtrc(counts, energy[counts - 1]).min() * len(counts)
+    chance = scipy.special.chdtrc(counts, energy[counts - 1]).min() * len(counts)
     is_quantity = not target.is_coded and len(np.unique(y)) > 2
     return float(chance), float(energy[len(y) // 8] / len(y)) * is_quantity

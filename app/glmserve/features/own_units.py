@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.features.blocks import Block, DenseBlock, IndicatorBlock
@@ -120,7 +120,9 @@ class OwnUnits:
         variances = np.zeros(len(place))
         for weights in base if place else []:
             shape = (len(place), len(weights))
-            parts = sparse.csr_array((weights[columns] * shares, (lines, columns)), shape=shape)
+            parts = scipy.sparse.csr_array(
+                (weights[columns] * shares, (lines, columns)), shape=shape
+            )
             variances += self.features.objective.variances(parts)
         return dict(zip(place, np.sqrt(variances / len(base)).tolist(), strict=True))
 

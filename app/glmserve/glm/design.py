@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import rows as kernels
@@ -173,13 +173,15 @@ class Design:
         block[: len(dense)] = dense
         return block
 
-    def sparse_indicators(self, rows: Ints) -> csr_array:
+    def sparse_indicators(self, rows: Ints) -> "scipy.sparse.csr_array":
         """Of a few rows from anywhere: (rows, width)."""
         firsts = self.starts[rows]
         lengths = self.starts[rows + 1] - firsts
         starts = np.concatenate([[0], np.cumsum(lengths)])
         columns = self.indicators[np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])]
-        return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), self.width))
+        return scipy.sparse.csr_array(
+            (np.ones(len(columns)), columns, starts), shape=(len(rows), self.width)
+        )
 
     def made_dense(self) -> "Design":
         """For a design with few rows."""

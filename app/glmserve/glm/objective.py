@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from glmserve import spill
 from glmserve.arrays import Bools, Floats, Ints
@@ -188,7 +188,9 @@ class Objective:
     def features(self, fold: int, base_columns: Floats | None = None) -> Floats:
         """(features, rows), of a block of the base columns or of all rows of a wide design."""
         starts, columns, values, constant = self.maps
-        matrix = csr_array((values[fold], columns, starts), shape=(self.n_features, self.width))
+        matrix = scipy.sparse.csr_array(
+            (values[fold], columns, starts), shape=(self.n_features, self.width)
+        )
         block: Floats = matrix @ (self.data.design.dense if base_columns is None else base_columns)
         block += constant[fold][:, None]
         return block
@@ -260,7 +262,7 @@ class Objective:
         """(folds, len(values), width): of values by row with the base columns, in training."""
         return self._fold_means(self.data.products(lambda rows: values[:, rows]))
 
-    def variances(self, base: csr_array) -> Floats:
+    def variances(self, base: "scipy.sparse.csr_array") -> Floats:
         """Over all rows, of some sums of the base columns: (sums, width)."""
         data, total = self.data, self.segment_weights.sum()
         if self.is_wide:

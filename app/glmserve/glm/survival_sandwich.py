@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy import special
-from scipy.sparse import csr_array
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.glm.sandwich import LEAST_KEPT, Units, Variances
@@ -27,9 +26,9 @@ class SurvivalSandwich:
         for first in range(0, len(self._pulls), step):
             yield self._design.times(self._pulls[first : first + step], self._design.all_rows)
 
-    def _members(self, units: Units) -> csr_array:
+    def _members(self, units: Units) -> "scipy.sparse.csr_array":
         rows = np.arange(self._design.n_rows)
-        return csr_array(
+        return scipy.sparse.csr_array(
             (np.ones(len(rows)), (rows, rows if units.clusters is None else units.clusters))
         )
 
@@ -73,7 +72,9 @@ class SurvivalSandwich:
         ranks = hazards.at_own_event(self._ranks) * hazards.sets.weights
         trends = [hazards.schoenfeld_residuals(x) @ ranks for x in self._pulled()]
         spread = np.average(np.square(self._ranks), weights=hazards.sets.step_weights)
-        return np.asarray(special.chdtrc(1, np.concatenate(trends) ** 2 / (variances * spread)))
+        return np.asarray(
+            scipy.special.chdtrc(1, np.concatenate(trends) ** 2 / (variances * spread))
+        )
 
     def robust_proportionality(self, units: Units, freedom: Floats) -> Floats:
         """The same trend, with a sandwich variance of its own. That of the estimate is no guide:
@@ -89,4 +90,4 @@ class SurvivalSandwich:
             trends, shares = scores.sum(axis=1), self._information(values)[0] @ members
             left = np.square(scores - shares * trends[:, None])
             found.append(trends / np.sqrt((left / np.maximum(copies - shares, LEAST_KEPT)).sum(1)))
-        return np.asarray(2 * special.stdtr(freedom, -np.abs(np.concatenate(found))))
+        return np.asarray(2 * scipy.special.stdtr(freedom, -np.abs(np.concatenate(found))))

@@ -23,14 +23,15 @@ from typing import IO, Any, NoReturn
 
 import psutil
 
+from glmserve.environment import keep_pandas_out_of_arrow
 from glmserve.errors import GlmserveError
 from glmserve.heavy.capacity import NICENESS, offer_to_be_killed, private_memory
 
 Shared = Mapping[str, object]
 """Objects that each process has its own of, and that a message therefore only names."""
 
-# Arrow loads pandas when it first meets a list. The server's modules are new only to a replacement.
-_PRELOADED = ("pandas", "glmserve.server")
+# SciPy loads its parts when they are first used. The server's are new only to a replacement.
+_PRELOADED = ("scipy.special", "scipy.fft", "scipy.sparse", "glmserve.server")
 _FILE = ""
 
 logger = logging.getLogger(__name__)
@@ -157,6 +158,7 @@ def _fork_on_demand(server: Connection) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGCHLD):
             signal.signal(number, signal.SIG_IGN)
         gc.freeze()  # A collection would copy every page that the children share.
+        keep_pandas_out_of_arrow()
         while True:
             with Connection(recv_handle(server)) as connection:
                 for module in _PRELOADED:

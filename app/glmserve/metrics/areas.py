@@ -5,14 +5,14 @@ that follows from the value and the classes' sizes alone.
 """
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
 
 from glmserve.arrays import Floats
 
-_AREAS = special.expit(np.linspace(-14, 14, 2801))
-_REACH = special.ndtri(0.975)
+_AREAS = 1 / (1 + np.exp(-np.linspace(-14, 14, 2801)))
+_REACH = NormalDist().inv_cdf(0.975)
 
 
 def roc_auc_variance(area: Floats, positives: float, negatives: float) -> Floats:

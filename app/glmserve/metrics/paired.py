@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.metrics.bootstrap import TAIL, are_copies
@@ -63,7 +63,7 @@ def _around(
     scaled = deviations / largest
     variance = float(counts @ scaled**2) / size
     error = largest * (variance / (size - 1)) ** 0.5
-    critical = float(special.stdtrit(max(min(size, units) - 1, 1), 1 - TAIL))
+    critical = float(scipy.special.stdtrit(max(min(size, units) - 1, 1), 1 - TAIL))
     lean = float(counts @ scaled**3) / size / variance**1.5 / (3 * size**0.5)
     ends = np.array([-critical, critical])
     if abs(lean) > 1e-6:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.metrics.bootstrap import (
@@ -133,5 +133,5 @@ class ShareErrors(Errors):
         # The log of the unexplained part is near to normal, and Kish's rows give its freedom.
         error = np.std(sizes * pulls) / np.sqrt(len(sizes) - 1)
         freedom = max(len(sizes) / np.mean(sizes**2) - 2, 1)
-        steps = special.stdtrit(freedom, (np.arange(REPLICATES) + 0.5) / REPLICATES)
+        steps = scipy.special.stdtrit(freedom, (np.arange(REPLICATES) + 0.5) / REPLICATES)
         return np.asarray(1 - (1 - self.scores()["r2"]) * np.exp(error * steps))

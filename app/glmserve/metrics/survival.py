@@ -1,7 +1,7 @@
 """Scores of predicted risks against censored times. `y` is a `follow_up`."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.metrics.bootstrap import TAIL, are_copies
@@ -63,8 +63,8 @@ class Concordance:
         net, total = self._as_first + as_second
         influence = weights * (net - (2 * value - 1) * total) / (2 * self._total)
         error = np.sqrt(np.sum(np.square(influence) / copies)) / (value * (1 - value))
-        reach = special.stdtrit(events - 1, 1 - TAIL) * error
-        lower, upper = special.expit(special.logit(value) + np.array([-reach, reach]))
+        reach = scipy.special.stdtrit(events - 1, 1 - TAIL) * error
+        lower, upper = scipy.special.expit(scipy.special.logit(value) + np.array([-reach, reach]))
         return (float(lower), float(upper)) if error > 1e-9 else None
 
 

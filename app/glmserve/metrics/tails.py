@@ -5,7 +5,7 @@ are taken for the start of a lognormal tail, as steep as they leave plausible.
 """
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.metrics.bootstrap import are_copies, effective_rows
@@ -66,7 +66,7 @@ def _rise(ascending: Floats, origin: float, power: int, doubt: float) -> float:
     if count < 2:
         return 0.0
     top, start = ascending[-count:], ascending[-count - 1] - origin
-    z = -special.ndtri((count + 1) / (rows + 1))
+    z = -scipy.special.ndtri((count + 1) / (rows + 1))
     shares = np.exp(-np.square(z + _BEYOND) / 2) * _STEP / np.sqrt(2 * np.pi)
     steepness = np.log((top - origin) / start).mean() / np.average(_BEYOND, weights=shares)
     tail = origin + start * np.exp(steepness * (1 + doubt / count**0.5) * _BEYOND)

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
+from glmserve.documented import Documented
 from glmserve.json_types import FamilyName
 from glmserve.schemas.job import JobStatus
 
 Search = Annotated[str, Field(max_length=200)]
 
 
-class Filter(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+class Filter(Documented):
+    model_config = ConfigDict(frozen=True)
 
 
 class DatasetFilter(Filter):

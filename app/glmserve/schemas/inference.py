@@ -4,10 +4,16 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from glmserve.json_types import Answer, DatePart
+from glmserve.json_types import Answer, DatePart, Strict
 
 CovarianceKind: TypeAlias = Literal["model", "robust", "cluster"]
 CovarianceChoice: TypeAlias = Literal["auto", CovarianceKind]
+
+
+class InferenceOptions(Strict):
+    covariance: CovarianceChoice = "auto"
+    """The kind of standard error. `auto` takes the one that suits the model."""
+
 
 CHOSEN_BY_TARGET = (
     "No standard error or p-value is right for this model: its terms were chosen for their "

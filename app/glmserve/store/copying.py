@@ -58,6 +58,7 @@ def _copy_files(source: Store, target: Store, dataset_id: str) -> Iterator[str]:
 
 
 def _copy_rows(source: sa.Connection, target: Store) -> None:
+    target.queue.open()
     with target.database.write() as connection:
         for table in _CONTENT:
             # The target numbers the promotions itself, in the same order.

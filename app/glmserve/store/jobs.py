@@ -103,6 +103,7 @@ class JobStore:
             "spec": to_json(spec),
             "keywords": keywords(spec.target, spec.name),
         }
+        self._queue.open()
         try:
             with self._database.write() as connection:
                 job = to_job(connection.execute(_INSERT, values).one())

@@ -5,16 +5,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.script import ScriptDirectory
-from dbos import DBOS
 
 from glmserve.errors import Conflict, InvalidInput, Unavailable
 from glmserve.store.database import Database
 from glmserve.store.space import allow_shrinking
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 _POSTGRES_LOCK = 0x676C6D73  # "glms"
 _NOT_ALLOWED = ("42501", "3F000")  # No privilege, and no schema that the role may use.
@@ -27,7 +27,14 @@ def _scripts() -> Path:
     return packaged if packaged.is_dir() else package.parents[1] / "alembic"
 
 
-def alembic_config() -> Config:
+def known_revisions() -> list[str]:
+    """Oldest first. Each script's name begins with its own, and Alembic is slow to import."""
+    return sorted(script.name[:4] for script in _scripts().glob("versions/*.py"))
+
+
+def alembic_config() -> "Config":
+    from alembic.config import Config
+
     config = Config()
     config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
     return config
@@ -57,14 +64,13 @@ def _stored_revision(connection: sa.Connection) -> str | None:
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
-def migrate(database: Database) -> None:
-    """Refuses, untouched, a database that a newer version has written.
-
-    Only an operator sees a failure here, so it names the cause.
-    """
+@contextmanager
+def _migrating(database: Database, library: str) -> Iterator[None]:
+    """Only an operator sees a failure here, so it names the cause."""
     try:
         with database.with_reserve(), _alone(database):
-            _migrate(database)
+            logging.getLogger(library).setLevel(logging.WARNING)
+            yield
     except (Unavailable, sa.exc.DBAPIError) as error:
         if isinstance(error, Unavailable) and error.code != "database_unavailable":
             raise
@@ -81,25 +87,31 @@ def migrate(database: Database) -> None:
         ) from error
 
 
-def _migrate(database: Database) -> None:
-    for library in ("alembic", "dbos"):
-        logging.getLogger(library).setLevel(logging.WARNING)
-    config = alembic_config()
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    with database.read() as connection:
-        stored = _stored_revision(connection)
-        if stored is not None and stored not in known:
-            raise Conflict(
-                "data_too_new",
-                f"The data was written by a newer glmserve (schema {stored}; this version "
-                f"knows up to {known[0]}). Upgrade glmserve, or restore an older backup.",
-            )
-        if database.file:
-            allow_shrinking(database.file)
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-    if stored != known[0]:
-        with database.write() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-    with database.guard():
+def migrate(database: Database) -> None:
+    """Refuses, untouched, a database that a newer version has written."""
+    known = known_revisions()
+    with _migrating(database, "alembic"):
+        with database.read() as connection:
+            stored = _stored_revision(connection)
+            if stored is not None and stored not in known:
+                raise Conflict(
+                    "data_too_new",
+                    f"The data was written by a newer glmserve (schema {stored}; this version "
+                    f"knows up to {known[-1]}). Upgrade glmserve, or restore an older backup.",
+                )
+            if database.file:
+                allow_shrinking(database.file)
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        if stored != known[-1]:
+            from alembic import command
+
+            with database.write() as connection:
+                (config := alembic_config()).attributes["connection"] = connection
+                command.upgrade(config, "head")
+
+
+def migrate_queue(database: Database) -> None:
+    from dbos import DBOS
+
+    with _migrating(database, "dbos"), database.guard():
         DBOS.migrate(database.engine.url.render_as_string(hide_password=False))

@@ -5,7 +5,7 @@ row keeps its class.
 """
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve import spill
 from glmserve.arrays import Floats
@@ -28,7 +28,7 @@ def prior_shifts(train: Sample) -> Floats:
         """Each class's mean probability, and then its mean products with the others'."""
         eta = train.eta[:, at]
         eta = np.vstack([np.zeros_like(eta), eta]) if is_binary else eta
-        chances = special.softmax(eta + shifts[:, None], axis=0)
+        chances = scipy.special.softmax(eta + shifts[:, None], axis=0)
         return np.vstack([chances @ weights[at], (chances * weights[at]) @ chances.T])
 
     # Right already if the model is; Newton's method allows for a penalty or a missing term.
@@ -51,7 +51,7 @@ def shifted(predictor: Predictor, shifts: Floats) -> Predictor:
     if predictor.has_output_per_class:
         factors = np.exp(shifts.max() - shifts).tolist()
         return predictor.model_copy(update={"outputs": outputs, "class_factors": factors})
-    threshold = float(special.expit(special.logit(predictor.threshold) + shifts[0]))
+    threshold = float(scipy.special.expit(scipy.special.logit(predictor.threshold) + shifts[0]))
     return predictor.model_copy(update={"outputs": outputs, "threshold": threshold})
 
 

@@ -8,6 +8,7 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from glmserve.environment import keep_pandas_out_of_arrow
 from glmserve.heavy.capacity import NICENESS, offer_to_be_killed
 
 
@@ -24,9 +25,13 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
     gc.disable()
+    from glmserve.documented import build_schemas_on_demand
+
+    build_schemas_on_demand()
     from glmserve.glm.kernels.compiler import compile_at_this_priority
     from glmserve.worker.trainer import Trainer
 
+    keep_pandas_out_of_arrow()
     gc.freeze()
     gc.enable()
     compile_at_this_priority()

@@ -9,12 +9,15 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
 
 import psutil
 
 from glmserve.heavy.capacity import private_memory
-from glmserve.settings import Settings
 from glmserve.worker.messages import Word
+
+if TYPE_CHECKING:
+    from glmserve.settings import Settings
 
 TICK_SECONDS = 0.05
 # Whoever cancels a job wants its core back, so a killed child isn't replaced at once.
@@ -32,7 +35,7 @@ class PoolClosed(Exception):
 class Child:
     """One thread at a time talks to it. Any thread may kill it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # -P: no folder in the working directory may replace a package.
@@ -49,8 +52,11 @@ class Child:
         self.usage = psutil.Process(self._process.pid)
         self._connection = Connection(ours.detach())
         self.is_ready = self.is_warm = False
+
+    def configured(self, settings: "Settings") -> "Child":
         with suppress(ChildDied):
             self.send(settings)
+        return self
 
     @property
     def is_alive(self) -> bool:
@@ -104,10 +110,10 @@ class ChildPool:
     don't slow the server's start.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: "Settings", first: Child | None = None) -> None:
         self._settings = settings
         self._changed = threading.Condition()
-        self._idle = [Child(settings)]
+        self._idle = [(first or Child()).configured(settings)]
         self._busy: set[Child] = set()
         self._is_closed = False
         self._start_failed = False
@@ -145,7 +151,7 @@ class ChildPool:
                 self._idle.pop(0).close()
             is_quiet = not self._busy and all(child.is_warm for child in self._idle)
             if is_quiet and not self._start_failed and len(self._idle) < self._settings.job_slots:
-                self._idle.insert(0, Child(self._settings))
+                self._idle.insert(0, Child().configured(self._settings))
 
     def close(self) -> None:
         with self._changed:
@@ -162,7 +168,7 @@ class ChildPool:
             raise PoolClosed
         self._check_idle()
         if not self._idle and len(self._busy) <= self._settings.job_slots:
-            self._idle.append(Child(self._settings))
+            self._idle.append(Child().configured(self._settings))
         # After a failed start, the job waits on its own child, so that it fails if that does.
         if self._idle and (self._idle[-1].is_ready or self._start_failed):
             return self._idle.pop()
@@ -183,7 +189,7 @@ class ChildPool:
 
 
 @contextmanager
-def early_children(settings: Settings) -> Iterator[ChildPool | None]:
+def early_children(settings: "Settings", first: Child | None = None) -> Iterator[ChildPool | None]:
     """Starts a training process, so that its slow imports run beside those of the server."""
-    with closing(ChildPool(settings)) if settings.worker else nullcontext() as children:
+    with closing(ChildPool(settings, first)) if settings.worker else nullcontext() as children:
         yield children

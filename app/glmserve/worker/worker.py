@@ -57,6 +57,7 @@ class Worker:
         self._routine = threading.Thread(target=self._keep_up, name="upkeep", daemon=True)
 
     def start(self) -> None:
+        self._store.queue.open()
         with self._store.database.with_reserve(), self._store.database.guard():
             self._start()
 
@@ -76,7 +77,7 @@ class Worker:
                 "run_migrations": False,
                 "use_listen_notify": False,
                 # Unused here, but a stop waits for it.
-                "notification_listener_polling_interval_sec": 0.2,
+                "notification_listener_polling_interval_sec": 0.025,
                 "enable_otlp": False,
                 "log_level": "WARNING",
             }

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from glmserve import spill
 from glmserve.arrays import Ints
@@ -22,7 +22,7 @@ _FEW_LEVELS = 20
 class Bag(NamedTuple):
     column: str
     words: list[str]
-    matrix: sparse.csr_array
+    matrix: "scipy.sparse.csr_array"
     """(rows, words): 1 where the row's text has the word."""
 
 
@@ -59,5 +59,7 @@ def bag_of_words(rows: TrainingRows, name: str) -> Bag:
     found = [sorted(place[word] for word in words_of(text) if word in place) for text in texts]
     starts = np.cumsum([0, *map(len, found)])
     columns = np.fromiter((number for own in found for number in own), np.int32)
-    by_text = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(texts), len(words)))
+    by_text = scipy.sparse.csr_array(
+        (np.ones(len(columns)), columns, starts), (len(texts), len(words))
+    )
     return Bag(name, words, by_text[coding.codes])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
+import scipy
 
 from glmserve.arrays import Floats
 from glmserve.errors import FitFailed
@@ -79,9 +79,11 @@ class Descent:
         size = objective.n_features
         if size <= 50:
             return float(np.linalg.eigvalsh([times(unit) for unit in np.eye(size)])[-1])
-        operator = LinearOperator((size, size), times, dtype=float)
+        operator = scipy.sparse.linalg.LinearOperator((size, size), times, dtype=float)
         start = np.random.default_rng(0).normal(size=size)
-        return float(eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0])
+        return float(
+            scipy.sparse.linalg.eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0]
+        )
 
     def stable_rates(self, surely: bool = False) -> Floats:
         """One over the objective's largest curvature, for each lambda."""

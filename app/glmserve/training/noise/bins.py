@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.features.rows import Coding
@@ -47,7 +47,7 @@ class NumberBins:
         codes[np.isnan(x)] = len(starts) + 1
         bounds = np.concatenate([[0], starts, [len(some)]])
         middles = (bounds[:-1] + bounds[1:]) / 2
-        places, prior = special.ndtri(middles / len(some)), np.eye(len(middles) + 1)
+        places, prior = scipy.special.ndtri(middles / len(some)), np.eye(len(middles) + 1)
         prior[:-1, :-1] = places * places[:, None] + np.exp(np.abs(places - places[:, None]) / -2)
         return cls(column, codes.astype(np.intp), some[middles.astype(np.intp)], prior)
 

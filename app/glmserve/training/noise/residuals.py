@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.sample import Sample
@@ -114,11 +114,13 @@ def _zero_odds(plan: Plan, predictor: Predictor, rows: _Rows) -> NoiseTrait:
     is_zero = 1.0 * (rows.values == 0)
 
     def working(log_odds: Floats) -> tuple[Floats, Floats]:
-        chances = special.expit(log_odds)
+        chances = scipy.special.expit(log_odds)
         return is_zero - chances, chances * (1 - chances)
 
     share = np.clip(np.average(is_zero, weights=rows.weights), 1e-6, 1 - 1e-6)
-    learner = TraitLearner(working, rows.weights / rows.weights.mean(), float(special.logit(share)))
+    learner = TraitLearner(
+        working, rows.weights / rows.weights.mean(), float(scipy.special.logit(share))
+    )
     return learner.learn(binned(predictor, plan.table, rows.index, rows.eta, is_zero))
 
 
