@@ -61,8 +61,12 @@ def _attend(client: Connection, door: tuple[str, str], services: "Services") -> 
 
         worker = Worker(services.store, services.settings, None, services.budget)
         cleanup.callback(worker.stop)
-        worker.start()
-        client.send(None)
+        try:
+            worker.start()
+        except GlmserveError as error:
+            client.send(error)
+        else:
+            client.send(None)
         client.recv()
 
 
