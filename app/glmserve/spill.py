@@ -5,6 +5,7 @@ at a time. In any other job all rows are one block, and the arrays are NumPy's o
 that calls these functions is the same for both.
 """
 
+import ctypes
 import errno
 import math
 import mmap
@@ -50,16 +51,24 @@ class _Job:
         self._folder, self._written = folder, 0
         self._files = weakref.WeakSet[mmap.mmap]()
         self._lock, self.is_done = threading.Lock(), threading.Event()
+        self.resident = math.inf
 
     def start_spilling(self) -> None:
-        import psutil
-
-        self._process = psutil.Process()
-        self._least_mapped, self.spills = self._mapped(), True
+        self.spills = True
         with suppress(ValueError, OSError):  # Each map holds a file open.
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        threading.Thread(target=self._watch, name="spill", daemon=True).start()
+        self.keep_resident(_RESIDENT * self.memory)
+
+    def keep_resident(self, most: float) -> None:
+        """From now on, about so many bytes of its files."""
+        import psutil
+
+        if self.resident == math.inf:
+            self._process = psutil.Process()
+            self._least_mapped = self._mapped()
+            threading.Thread(target=self._watch, name="spill", daemon=True).start()
+        self.resident = most
 
     def new_file(self, size: int) -> mmap.mmap:
         """It has no name, so it goes with its last array or with the process."""
@@ -93,7 +102,7 @@ class _Job:
 
     def trim(self) -> None:
         """Pages that have been read go back to the system's cache. No data is lost by that."""
-        if self._mapped() <= self._least_mapped + _RESIDENT * self.memory:
+        if self._mapped() <= self._least_mapped + self.resident:
             return
         with self._lock:
             files = list(self._files)
@@ -137,6 +146,25 @@ def _on_disk(shape: Shape, dtype: DTypeLike, small: float) -> NDArray[Any] | Non
 def empty(shape: Shape, dtype: DTypeLike = float) -> NDArray[Any]:
     found = _on_disk(shape, dtype, _SMALL)
     return np.empty(shape, dtype) if found is None else found
+
+
+def seldom_read(shape: tuple[int, ...]) -> NDArray[Any]:
+    """`empty`, in a file even if the job doesn't spill, provided that the disk has room."""
+    job, size = _job.get(), 8 * math.prod(shape)
+    if job is not None and not job.spills and size <= _TOO_LARGE * job.memory:
+        with suppress(Unavailable):
+            array = np.frombuffer(job.new_file(size)).reshape(shape)
+            job.keep_resident(_RESIDENT * size)
+            return array
+    return empty(shape)
+
+
+def give_back_freed(only_beside_files: bool = False) -> None:
+    """glibc keeps freed memory for later, though it would not put a large array or a file there."""
+    job = _job.get()
+    if not only_beside_files or (job and job.resident < math.inf):
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def full(shape: Shape, value: float) -> NDArray[Any]:

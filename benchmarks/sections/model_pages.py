@@ -14,20 +14,28 @@ from benchmarks.results import Row, duration, measured
 from benchmarks.service import Service, glmserve
 
 LEVELS, COMMON_LEVELS = 100_000, 200
-TARGET_MIB = 100
+CLASSES, TARGET_MIB = 5, 100
 FEATURES = {"default model": {}, "classical fit": {"expand": "none"}}
 
 
 def model_pages(options: Options) -> Iterator[Row]:
     """A model's page and all its charts, with 100,000 levels"""
-    return measured(options, {name: partial(_measure, own) for name, own in FEATURES.items()})
+    work = {
+        f"{name}{kind}": partial(_measure, own, classes)
+        for kind, classes in (("", 0), (f", {CLASSES} classes", CLASSES))
+        for name, own in FEATURES.items()
+    }
+    return measured(options, work)
 
 
-def _measure(features: dict[str, Any], options: Options, row: Row) -> None:
+def _measure(features: dict[str, Any], classes: int, options: Options, row: Row) -> None:
     random = np.random.default_rng(0)
     shop = np.append(np.arange(2 * LEVELS) % LEVELS, random.integers(COMMON_LEVELS, size=LEVELS))
     x, noise = random.normal(size=(2, len(shop)))
     y = 2 * random.normal(size=LEVELS)[shop] + x + noise / 3
+    if classes:
+        bands = np.quantile(y, np.arange(1, classes) / classes).searchsorted(y)
+        y = np.char.add("class ", bands.astype(str))
     spec = {"target": "y", "features": {"keep": ["shop"], **features}, "split": {"test_size": 0.02}}
     with glmserve() as service:
         path = service.folder / "shops.csv"

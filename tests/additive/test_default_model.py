@@ -308,6 +308,24 @@ def test_units_order_and_threads_change_no_prediction(family, unit):
     assert found == pytest.approx(expected, abs=1e-4 if unit > 0 else 0.5)
 
 
+def test_many_dates_are_learned_alike_with_less_memory(monkeypatch):
+    random = np.random.default_rng(0)
+    days = random.uniform(15_000, 18_000, (4, 1_500))
+    data = {f"d{i}": Column(f"d{i}", "date", own) for i, own in enumerate(days)}
+    data["y"] = days[0] / 900 + np.sin(days[1] / 58.13) + random.normal(size=1_500) / 3
+    expected = fit(data)
+    monkeypatch.setattr("glmserve.additive.basis._MOST_COPIED", 0)
+    monkeypatch.setattr("glmserve.additive.basis._DENSE_BLOCK", 2**16)
+    monkeypatch.setattr("glmserve.additive.pairs._CELLS_AT_ONCE", 5_000)
+    monkeypatch.setattr("glmserve.glm.threads._WORTH_A_THREAD", 1)
+    monkeypatch.setattr("glmserve.training.additive.search._MANY_WEIGHTS", 0)
+    monkeypatch.setattr("glmserve.training.additive.search._MANY_MARGINS", 0)
+    found = fit(data, threads=2)
+    assert predict(found, data) == pytest.approx(predict(expected, data), abs=1e-4)
+    spreads = [{term.name: term.spread for term in one.facts.terms} for one in (found, expected)]
+    assert spreads[0] == pytest.approx(spreads[1], abs=1e-4)
+
+
 def test_explanations_add_up_and_importance_is_their_spread():
     data, random = uniform(800, 3)
     data["y"] = 4 * data["x0"] * data["x1"] - 3 + random.normal(size=800) / 4

@@ -31,7 +31,9 @@ def random_basis(rows, seed=0, lower=None):
         )
     words = 1.0 * (random.random((rows, 4)) < 0.2)
     stacked = np.array([margin.positions for margin in margins], np.float32)
-    basis = Basis(stacked, margins, [sparse.csr_array(words)]).with_terms(np.array(TERMS))
+    basis = Basis(
+        stacked[::-1].copy(), [3, 2, 1, 0], margins, [sparse.csr_array(words)]
+    ).with_terms(np.array(TERMS))
 
     def columns(margin):
         functions = np.eye(margin.slots) if margin.functions is None else margin.functions
@@ -45,17 +47,24 @@ def random_basis(rows, seed=0, lower=None):
     return basis, np.array(dense)
 
 
+@pytest.mark.parametrize("kept", ["all", "copied", "picked"])
 @pytest.mark.parametrize("rows", [1, 7, 300, 70_000])
-def test_passes_are_products_with_the_design(rows):
-    basis, dense = random_basis(rows)
-    basis, random = basis.on_rows(np.arange(rows), Threads(2)), np.random.default_rng(1)
+def test_passes_are_products_with_the_design(rows, kept, monkeypatch):
+    (basis, dense), random = random_basis(rows), np.random.default_rng(1)
+    if kept == "picked":
+        monkeypatch.setattr("glmserve.additive.basis._MOST_COPIED", 0)
+    for _ in range(2):
+        some = np.flatnonzero((np.arange(rows) % 5 != 3) | (kept == "all"))
+        basis, dense, rows = basis.on_rows(some, Threads(2)), dense[:, some], len(some)
+    assert bool(len(basis.tables.rows)) == (kept == "picked" and rows > 1)
     weights, values = random.normal(size=(2, len(dense))), random.normal(size=(2, rows))
     np.testing.assert_allclose(basis.times(weights), weights @ dense, atol=1e-9)
     np.testing.assert_allclose(basis.products(values), values @ dense.T, atol=1e-8)
     chosen = np.arange(1, len(dense), 3)
     blocks = np.hstack([block for _, block in basis.dense_blocks(chosen)])
     np.testing.assert_allclose(blocks, dense[chosen], atol=1e-6)
-    shared = basis.by_owner(weights, [[0], *([term % 3, 1] for term in range(len(TERMS)))])
+    owners = [[0], *([term % 3, 1] for term in range(len(TERMS)))]
+    shared = np.hstack(list(basis.by_owner(weights, owners)))
     np.testing.assert_allclose(shared.sum(axis=1), weights[:, 1:] @ dense[1:], atol=1e-9)
 
 

@@ -116,6 +116,25 @@ def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tm
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_design_many_times_its_table_waits_in_a_file(has_room, monkeypatch, tmp_path):
+    data, files = simulate(rows=1_500, messy=False), []
+    table, spec = table_of(data), spec_of(**LASSO, features={"splines": list(data)[:4]})
+    expected = trained(table, spec)[1].facts.coefficients
+
+    def allocate(*file):
+        files.append(file)
+        if not has_room:
+            raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr("glmserve.features.base_design._MANY_CELLS", 0)
+    monkeypatch.setattr(os, "posix_fallocate", allocate)
+    with within_memory(table, spec, 2**30, tmp_path):
+        assert trained(table, spec)[1].facts.coefficients == pytest.approx(expected)
+        assert not spill.is_on()
+    assert len(files) == 1
+
+
 @pytest.mark.parametrize("options", [LASSO, AUTO])
 def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
     monkeypatch.setattr(spill, "BLOCK_ROWS", 4_096)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -19,14 +21,23 @@ _BLOCK_ROWS = 2**15
 _DENSE_BLOCK = 2**18
 # Each run of blocks has sums of its own. However many threads take them, they add up alike.
 _MOST_RUNS = 16
+# Of positions that take more bytes, a large share of the rows is not copied. Each pass picks them.
+_MOST_COPIED = 2**25
+_ALL_ROWS = np.empty(0, np.uint32)
 
 
 def _starts(sizes: Ints | list[int], first: int = 0) -> Ints:
     return np.cumsum(np.concatenate([[first], sizes]), dtype=np.int64)
 
 
-def _joined(arrays: list[Floats | None]) -> Floats:
-    return np.concatenate([np.empty(0), *(one.ravel() for one in arrays if one is not None)])
+def _joined(arrays: list[Floats | None]) -> tuple[Floats, list[Floats | None]]:
+    """End to end, and each as a view of that."""
+    joined = np.concatenate([np.empty(0), *(one.ravel() for one in arrays if one is not None)])
+    starts = _starts([0 if one is None else one.size for one in arrays]).tolist()
+    return joined, [
+        None if one is None else joined[start : start + one.size].reshape(one.shape)
+        for one, start in zip(arrays, starts, strict=False)
+    ]
 
 
 class Basis:
@@ -36,16 +47,26 @@ class Basis:
     """
 
     def __init__(
-        self, positions: Floats, margins: Sequence[Margin], bags: Sequence["scipy.sparse.csr_array"]
+        self,
+        positions: Floats,
+        lines: Sequence[int],
+        margins: Sequence[Margin],
+        bags: Sequence["scipy.sparse.csr_array"],
     ) -> None:
-        """`positions` are the margins', stacked. It has no terms over margins yet."""
-        self.n_rows, self.margins, self.threads = int(positions.shape[1]), margins, Threads()
+        """Each margin has one of the `lines` of `positions`. It has no terms over margins yet."""
+        self.n_rows, self.threads = int(positions.shape[1]), Threads()
         self.bag_starts = _starts([bag.shape[1] for bag in bags], 1)
         self._words = scipy.sparse.hstack(bags, format="csr") if bags else None
-        self._functions = _joined([margin.functions for margin in margins])
-        self._squares = _joined([margin.squares for margin in margins])
+        self._functions, functions = _joined([margin.functions for margin in margins])
+        self._squares, squares = _joined([margin.squares for margin in margins])
+        self.margins = [
+            replace(margin, functions=own, squares=squared)
+            for margin, own, squared in zip(margins, functions, squares, strict=True)
+        ]
         self.tables = kernels.Tables(
             positions,
+            np.array(lines, np.int64),
+            _ALL_ROWS,
             np.array([margin.slots for margin in margins], np.int64),
             np.array([margin.interpolates for margin in margins], np.bool_),
             np.array([margin.rank for margin in margins], np.int64),
@@ -77,14 +98,33 @@ class Basis:
         return other
 
     def on_rows(self, rows: Ints, threads: Threads | None = None) -> Self:
-        """`rows` ascend."""
+        """`rows` ascend. If it has terms already, it can take no others but of their margins."""
         other = copy(self)
         other.threads = threads or Threads()
         if len(rows) < self.n_rows:
-            other.n_rows = len(rows)
-            other.tables = self.tables._replace(positions=spill.take(self.tables.positions, rows))
+            other.n_rows, other.tables = len(rows), self._tables_on(rows)
             other._words = None if self._words is None else self._words[rows]
         return other
+
+    def _tables_on(self, rows: Ints) -> kernels.Tables:
+        tables, used = self.tables, np.arange(len(self.tables.positions))
+        rows = tables.rows[rows].astype(np.intp) if len(tables.rows) else rows
+        if len(self.terms):
+            used = np.unique(tables.lines[self.terms[self.terms != NO_MARGIN]])
+        count = tables.positions.shape[1]
+        if 8 * len(rows) > count and 4 * len(used) * count > _MOST_COPIED and not spill.is_on():
+            return tables._replace(rows=rows.astype(_ALL_ROWS.dtype))
+        if len(used) == len(tables.positions):
+            return tables._replace(positions=spill.take(tables.positions, rows), rows=_ALL_ROWS)
+        positions = spill.empty((len(used), len(rows)), np.float32)
+        for line, out in zip(used.tolist(), positions, strict=True):
+            out[:] = spill.take(tables.positions[line], rows)
+        lines = used.searchsorted(tables.lines)
+        return tables._replace(positions=positions, lines=lines, rows=_ALL_ROWS)
+
+    def positions_on(self, margin: int) -> Floats:
+        line: Floats = self.tables.positions[self.tables.lines[margin]]
+        return line[self.tables.rows] if len(self.tables.rows) else line
 
     def cells(self, weights: Floats) -> Floats:
         """(outputs, cells): the terms' tables."""
@@ -100,41 +140,51 @@ class Basis:
             values += (self._words @ weights[:, 1 : self.bag_starts[-1]].T).T
 
         def add(row: int) -> None:
-            for own, out in zip(cells, values[:, row : row + _BLOCK_ROWS], strict=True):
+            for own, out in zip(cells, values[:, row : row + size], strict=True):
                 kernels.add_terms(self.tables, own, 0, len(self.terms), row, out)
 
-        self.threads.map(add, range(0, self.n_rows, _BLOCK_ROWS), self._work)
+        size = min(self.threads.shares(self.n_rows, self._work)[0].stop, _BLOCK_ROWS) or 1
+        self.threads.map(add, range(0, self.n_rows, size), self._work)
         return values
 
-    def by_owner(self, weights: Floats, owners: list[list[int]]) -> Floats:
-        """(outputs, owners, rows). Each bag, then each term, is shared equally by its owners."""
+    def by_owner(self, weights: Floats, owners: list[list[int]]) -> Iterator[Floats]:
+        """(outputs, some owners, rows). Each bag, then each term, is shared equally by owners."""
         count, bags = 1 + max(map(max, owners), default=0), len(self.bag_starts) - 1
         starts = np.append(self.bag_starts[:-1], self.tables.feature_starts)
         weights = weights / np.repeat([1, *map(len, owners)], np.diff(starts, prepend=0))
-        values = np.zeros((len(weights), count, self.n_rows))
-        for own, cells, out in zip(weights, self.cells(weights), values, strict=True):
-            for term, lines in enumerate(owners, -bags):
-                for line in lines:
-                    if term >= 0:
-                        kernels.add_terms(self.tables, cells, term, term + 1, 0, out[line])
-                    elif self._words is not None:
-                        first, last = self.bag_starts[bags + term : bags + term + 2]
-                        out[line] += self._words[:, first - 1 : last - 1] @ own[first:last]
-        return values
+        tables, owned = self.cells(weights), [list[int]() for _ in range(count)]
+        for term, lines in enumerate(owners, -bags):
+            for line in lines:
+                owned[line].append(term)
+        at_once = max(1, _DENSE_BLOCK // (len(weights) * self.n_rows))
+        for some in (owned[first : first + at_once] for first in range(0, count, at_once)):
+            values = np.zeros((len(weights), len(some), self.n_rows))
+            for own, cells, out in zip(weights, tables, values, strict=True):
+                for terms, row in zip(some, out, strict=True):
+                    for term in terms:
+                        if term >= 0:
+                            kernels.add_terms(self.tables, cells, term, term + 1, 0, row)
+                        elif self._words is not None:
+                            first, last = self.bag_starts[bags + term : bags + term + 2]
+                            row += self._words[:, first - 1 : last - 1] @ own[first:last]
+            yield values
 
     def sums(self, values: Floats) -> Floats:
         """(outputs, cells): the sums of the values in each cell."""
 
-        def of_run(start: int) -> Floats:
-            sums = np.zeros((len(values), self.tables.cell_starts[-1]))
-            for row in range(start, min(start + length, self.n_rows), _BLOCK_ROWS):
-                for own, out in zip(values[:, row : row + _BLOCK_ROWS], sums, strict=True):
-                    kernels.sum_by_cell(self.tables, own, row, out)
-            return sums
+        def add(task: tuple[int, slice]) -> None:
+            run, terms = task
+            for row in range(run * length, min((run + 1) * length, self.n_rows), _BLOCK_ROWS):
+                for own, out in zip(values[:, row : row + _BLOCK_ROWS], sums[run], strict=True):
+                    kernels.sum_by_cell(self.tables, own, terms.start, terms.stop, row, out)
 
         length = -(-self.n_rows // (_MOST_RUNS * _BLOCK_ROWS)) * _BLOCK_ROWS
-        first, *rest = self.threads.map(of_run, range(0, self.n_rows, length), self._work)
-        return sum(rest, first)
+        runs = range(-(-self.n_rows // length))
+        sums = [np.zeros((len(values), self.tables.cell_starts[-1])) for _ in runs]
+        # Where the runs are too few for the threads, those share out the terms too.
+        shares = self.threads.shares(len(self.terms), self._work * (len(runs) < self.threads.count))
+        self.threads.map(add, list(product(runs, shares)), self._work)
+        return sum(sums[1:], sums[0])
 
     def products(self, values: Floats, squared: bool = False, sums: Floats | None = None) -> Floats:
         """Of the values with each feature or, nearly, with its square."""

@@ -21,7 +21,7 @@ class Centring:
             for side in (0, 1) if NO_MARGIN not in pair else ():
                 if (margin := basis.margins[pair[side]]).functions is None:
                     slots = spill.each(
-                        lambda own: own.astype(np.int32), basis.tables.positions[pair[side]]
+                        lambda own: own.astype(np.int32), basis.positions_on(pair[side])
                     )
                     shares = np.asarray(spill.counts(slots, margin.slots, row_shares), float)
                     self._moves.append((term, side, shares))

@@ -152,24 +152,29 @@ class Learner:
 
     def _refine(self, rounds: int) -> None:
         """Take turns at the weights and their variances."""
-        is_fixed = self.response.has_fixed_dispersion
         for _ in range(rounds):
-            variances, freedom = self._solve(), np.maximum(self.solver.freedom, 1e-100)
-            # What the data alone say of each weight, once its own prior is divided out.
-            estimates = self.solver.weights / freedom
-            precisions = freedom / np.maximum(1 - freedom, 1e-12) / variances
-            # A weight that its bound holds at 0 says nothing of how large the free ones are.
-            precisions[self.solver.weights == 0] = 0
-            if not is_fixed:
-                slopes, curvature = self._slopes_and_curvature(self.given)
-                found = self._pearson(slopes, curvature, float(freedom.sum()))
-                self.dispersion = max(found, self.least_dispersion)
-                precisions /= self.dispersion
-                if not self.given.has_copies:
-                    self._discount_outliers(slopes[0], curvature[0])
-            is_log_odds = is_fixed or self.response.family.has_totals
-            largest = _LARGEST_LOG_ODDS_VARIANCE if is_log_odds else np.inf
-            self.prior.learn(precisions, estimates, self.dispersion / self.information, largest)
+            self._learn_prior(self._solve())
+
+    def _learn_prior(self, variances: Floats) -> None:
+        is_fixed, freedom = (
+            self.response.has_fixed_dispersion,
+            np.maximum(self.solver.freedom, 1e-100),
+        )
+        # What the data alone say of each weight, once its own prior is divided out.
+        estimates = self.solver.weights / freedom
+        precisions = freedom / np.maximum(1 - freedom, 1e-12) / variances
+        # A weight that its bound holds at 0 says nothing of how large the free ones are.
+        precisions[self.solver.weights == 0] = 0
+        if not is_fixed:
+            slopes, curvature = self._slopes_and_curvature(self.given)
+            found = self._pearson(slopes, curvature, float(freedom.sum()))
+            self.dispersion = max(found, self.least_dispersion)
+            precisions /= self.dispersion
+            if not self.given.has_copies:
+                self._discount_outliers(slopes[0], curvature[0])
+        is_log_odds = is_fixed or self.response.family.has_totals
+        largest = _LARGEST_LOG_ODDS_VARIANCE if is_log_odds else np.inf
+        self.prior.learn(precisions, estimates, self.dispersion / self.information, largest)
 
     def _discount_outliers(self, slopes: Floats, curvature: Floats) -> None:
         """A few rows far from the fit must not win themselves terms, which would fail other rows.

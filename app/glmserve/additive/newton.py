@@ -88,16 +88,22 @@ class Response:
         return np.maximum(found, float(found.max() - np.log(len(self.y)) - 2))
 
 
+def _limits(basis: Basis) -> tuple[Floats, Floats]:
+    """By feature. Where there are none, they take no memory."""
+    limits = np.broadcast_to([[-np.inf], [np.inf]], (2, basis.width))
+    for term, (first, second) in enumerate(basis.terms.tolist()):
+        if second < 0 and (margin := basis.margins[first]).lower is not None:
+            limits = limits if limits.flags.writeable else limits.copy()
+            limits[:, basis.features_of(term)] = margin.lower, margin.upper
+    return limits[0], limits[1]
+
+
 class NewtonSolver:
     """It holds the weights, (outputs, features), between calls. The intercept is not penalised."""
 
     def __init__(self, basis: Basis, response: Response, weights: Floats | None = None) -> None:
         self.basis, self.response = basis, response
-        self.lower, self.upper = np.full(basis.width, -np.inf), np.full(basis.width, np.inf)
-        for term in np.flatnonzero(basis.terms[:, 1] < 0).tolist():
-            if (margin := basis.margins[basis.terms[term, 0]]).lower is not None:
-                own = basis.features_of(term)
-                self.lower[own], self.upper[own] = margin.lower, margin.upper
+        self.lower, self.upper = _limits(basis)
         self._bounded = np.flatnonzero(np.isfinite(self.lower) | np.isfinite(self.upper))
         if weights is None:
             weights = np.zeros((response.outputs, basis.width))
@@ -152,6 +158,7 @@ class NewtonSolver:
         precisions[0] = 0
         curvature, times_curvature = response.curvature(self.eta)
         if not (self._preconditioner and self._preconditioner.suits(curvature, variances)):
+            self._preconditioner = None  # Not both at once.
             self._preconditioner = Preconditioner(self.basis, curvature, variances, self._bounded)
         self._preconditioner.factorise(variances)
 

@@ -8,7 +8,7 @@ from glmserve.additive.prior import posterior_on_grid
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels.evidence import evidence_on_grid
 
-_MOST_CELLS = 8_000
+_MOST_CELLS, _CELLS_AT_ONCE = 8_000, 2**17
 _MOST_MARGINS, _MOST_SCORED, _MOST_TAKEN = 300, 300, 40
 # In units of the variance with which the rows estimate a mean. The first two count as no effect.
 _GRID = np.append(0, 4.0 ** np.arange(9))
@@ -52,6 +52,18 @@ def _nominate(
     return pairs[np.argsort(ranks, kind="stable")[:_MOST_SCORED]]
 
 
+def _fits(offered: Basis, slopes: Floats, noise: Floats, unit: float) -> Floats:
+    """(terms, grid): the log marginal likelihood of each, taken alone."""
+    precisions = np.repeat(offered.products(noise[None], squared=True), len(slopes), axis=0)
+    squares = np.square(offered.products(slopes) / (precisions + 1e-9 / unit))
+    margins, starts = offered.margins, offered.tables.feature_starts
+    shapes = np.concatenate([pair_shape(margins[a], margins[b]) for a, b in offered.terms.tolist()])
+    fits: Floats = evidence_on_grid(
+        starts[:-1], starts - starts[0], shapes, 0 * shapes, precisions, squares, unit * _GRID
+    )[0]
+    return fits
+
+
 def screen(
     basis: Basis, margins: Ints, strengths: Floats, slopes: Floats, noise: Floats, unit: float
 ) -> tuple[Ints, Floats]:
@@ -63,14 +75,9 @@ def screen(
     pairs = pairs[basis.tables.ranks[pairs].prod(axis=1) <= _MOST_CELLS]
     if not len(pairs):
         return pairs, np.empty(0)
-    offered = basis.with_terms(pairs)
-    precisions = np.repeat(offered.products(noise[None], squared=True), len(slopes), axis=0)
-    squares = np.square(offered.products(slopes) / (precisions + 1e-9 / unit))
-    shapes = np.concatenate([pair_shape(basis.margins[a], basis.margins[b]) for a, b in pairs])
-    starts = offered.tables.feature_starts
-    fits, _ = evidence_on_grid(
-        starts[:-1], starts - starts[0], shapes, 0 * shapes, precisions, squares, unit * _GRID
-    )
+    ends = np.cumsum(basis.tables.slots[pairs].prod(axis=1)) * len(slopes) // _CELLS_AT_ONCE
+    batches = np.split(pairs, np.flatnonzero(np.diff(ends)) + 1)
+    fits = np.vstack([_fits(basis.with_terms(some), slopes, noise, unit) for some in batches])
     # The pairs that weren't scored count as having no effect.
     pseudo_counts = np.full(len(_GRID), 0.04)
     pseudo_counts[0] = 3 + len(margins) * (len(margins) - 1) / 2 - len(pairs)

@@ -87,7 +87,7 @@ class Preconditioner:
     def factorise(self, variances: Floats) -> None:
         if np.array_equal(variances, self._factorised):
             return
-        self._factorised, ratios = variances.copy(), self.diagonal * variances
+        self._factorised, ratios = variances, self.diagonal * variances
         self.spreads = variances / (1 + ratios)
         self.freedom = ratios / (1 + ratios)
         """(outputs, features): the share of each weight that the data decide."""

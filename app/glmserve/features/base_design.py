@@ -16,6 +16,8 @@ from glmserve.glm.threads import Threads
 
 # Numbers gathered at a time, so that they are still in the cache when they are summarised.
 _CHUNK = 2**16
+# Dates or splines can make a design many times its table. A large one then waits in a file.
+_SWOLLEN, _MANY_CELLS = 4, 2**23
 
 
 @dataclass(frozen=True)
@@ -114,11 +116,15 @@ def _ones(
 
 
 def base_design(
-    training: TrainingRows, terms: list[Block], edges: Ints, threads: Threads
+    training: TrainingRows, terms: list[Block], edges: Ints, threads: Threads, few_passes: bool
 ) -> BaseDesign:
+    """`few_passes` says that the fit will do with the rows' moments."""
     n_rows = len(training.index)
     numeric = [term for term in terms if type(term) is DenseBlock]
-    dense = spill.empty((len(numeric) + 1, n_rows))
+    shape = len(numeric) + 1, n_rows
+    is_large = len(numeric) * n_rows > _MANY_CELLS and not is_wide(n_rows, len(numeric))
+    is_swollen = is_large and len(numeric) > _SWOLLEN * len(training.columns)
+    dense = spill.seldom_read(shape) if few_passes and is_swollen else spill.empty(shape)
     dense[0] = 1
     shift, summary = np.zeros(len(dense)), np.zeros((3, len(edges) - 1, len(dense)))
     weights = spill.full(n_rows, 1) if training.weights is None else training.weights

@@ -214,6 +214,7 @@ def blocks_of(rows: TrainingRows) -> list[Block]:
         else:
             blocks.append(_line(name))
             blocks += [block for build in _BESIDE_A_LINE for block in build(rows, name)]
+            columns[name].release()
     blocks = _with_few_date_levels(rows, blocks)
     for pair in wanted.interactions:
         blocks += _interaction(rows, pair)

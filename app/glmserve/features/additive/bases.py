@@ -222,7 +222,7 @@ def swings(column: str, number: Distribution, pieces: int) -> Ruled:
     """Independent heights at even steps. Beyond the training range they die away."""
     low, high = number.distinct[[0, -1]]
     ruler = Knots(column, None, low + (high - low) / pieces * np.arange(-1, pieces + 2))
-    component = Component(f"swings of {pieces}", 1, np.ones(pieces + 1))
+    component = Component(f"swings of {pieces}", 1, np.broadcast_to(1.0, pieces + 1))
     margin = Margin(ruler.positions(number.values), ruler.slots, True, None, [component])
     return Ruled(ruler, margin)
 

@@ -9,7 +9,7 @@ import numpy as np
 from glmserve import spill
 from glmserve.additive.basis import NO_MARGIN, Basis
 from glmserve.additive.learner import Recipe, Variable
-from glmserve.arrays import Ints
+from glmserve.arrays import Floats, Ints
 from glmserve.errors import FitFailed
 from glmserve.features.additive import bases
 from glmserve.features.additive.bases import Distribution, Ruled
@@ -29,7 +29,7 @@ _MOST_CODES = 50_000
 _LARGEST = 1e300
 # That a column can give, by its type. Any other has two.
 _MOST_MARGINS = {"number": 4, "date": 18}
-_COLUMNS_A_THREAD = 8
+_COLUMNS_A_THREAD = 4
 _SWINGS = (60, 240, 960)
 # A cycle can be told from the trend once the training rows span more than one. In days:
 _WEEK, _MONTH, _YEAR = 13, 58, 380
@@ -144,6 +144,10 @@ def _date(rows: TrainingRows, name: str, days: Distribution) -> Iterator[_Margin
         yield _Margins(pair_levels=bases.pair_levels(rows.coding(name, "day_of_year"), 366))
 
 
+def _are_equal(one: Floats, other: Floats) -> bool:
+    return all(np.array_equal(one[at], other[at]) for at in (slice(64), *spill.blocks(len(one))))
+
+
 class Variables:
     """Columns are taken in the order of their names, so that the file's order changes nothing."""
 
@@ -174,18 +178,26 @@ class Variables:
         positions = spill.empty((most, count), np.float32)
         ruled: list[Ruled] = []
         bags: list[Bag] = []
+        lines: list[int] = []
+        filled = first_line = 0
 
         def place(one: Ruled | None) -> int:
             """Its positions move at once, so that they are never all held twice."""
+            nonlocal filled
             if one is None:
                 return NO_MARGIN
-            (line := positions[len(ruled)])[:] = one.margin.positions
-            ruled.append(Ruled(one.ruler, replace(one.margin, positions=line)))
+            own = one.margin.positions
+            alike = (at for at in range(first_line, filled) if _are_equal(positions[at], own))
+            lines.append(line := next(alike, filled))
+            if line == filled:
+                positions[line], filled = own, filled + 1
+            ruled.append(Ruled(one.ruler, replace(one.margin, positions=positions[line])))
             return len(ruled) - 1
 
         variables: list[Variable] = []
         first_of: dict[str, int] = {}
         for name, found in zip(names, built, strict=True):
+            first_line = filled
             bags += [found] if isinstance(found, Bag) else []
             for *own, others in () if isinstance(found, Bag) else found:
                 first_of.setdefault(name, len(variables))
@@ -199,7 +211,8 @@ class Variables:
         self.texts, self.bags = [bag.column for bag in bags], [bag for bag in bags if bag.words]
         self.rulers: list[Ruler] = [one.ruler for one in ruled]
         self.basis = Basis(
-            positions[: len(ruled)],
+            positions[:filled],
+            lines,
             [one.margin for one in ruled],
             [bag.matrix for bag in self.bags],
         )

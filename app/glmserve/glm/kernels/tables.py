@@ -6,6 +6,7 @@ A row's position on a margin is a slot or, where the margin interpolates, lies b
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glmserve.arrays import Bools, Floats, Ints
 from glmserve.glm.kernels.compiler import fortran, inlined, kernel, subroutine
@@ -18,7 +19,11 @@ _COPIES = 4
 
 class Tables(NamedTuple):
     positions: Floats
-    """(margins, rows), in single precision."""
+    """(lines, rows), in single precision."""
+    lines: Ints
+    """By margin. Margins that place the rows alike share one."""
+    rows: NDArray[np.uint32]
+    """The rows of `positions` that a pass takes. With none, it takes them all."""
     slots: Ints
     interpolates: Bools
     ranks: Ints
@@ -44,9 +49,24 @@ def _slot(position: float) -> np.uint64:
 
 
 @subroutine
-def _add_term(tables: Tables, a: int, b: int, table: Floats, start: int, out: Floats) -> None:
-    one, last = np.uint64(1), tables.slots[a] - 2
-    first = tables.positions[a, start : start + len(out)]
+def _pick(line: Floats, rows: NDArray[np.uint32], out: Floats) -> None:
+    for row in range(len(out)):
+        out[row] = line[rows[row]]
+
+
+@inlined
+def _room(tables: Tables, count: int) -> int:
+    """For the positions that `_pick` gives."""
+    return count if len(tables.rows) else 0
+
+
+@subroutine
+def _add_term(
+    tables: Tables, a: int, b: int, table: Floats, start: int, picked: Floats, out: Floats
+) -> None:
+    one, last, stop = np.uint64(1), tables.slots[a] - 2, start + len(out)
+    _pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
+    first = picked[0] if len(tables.rows) else tables.positions[tables.lines[a], start:stop]
     if b < 0:
         for row in range(len(out)):
             if tables.interpolates[a]:
@@ -55,8 +75,9 @@ def _add_term(tables: Tables, a: int, b: int, table: Floats, start: int, out: Fl
             else:
                 out[row] += table[_slot(first[row])]
         return
-    second, width = tables.positions[b, start : start + len(out)], np.uint64(tables.slots[b])
-    end = tables.slots[b] - 2
+    _pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
+    second = picked[1] if len(tables.rows) else tables.positions[tables.lines[b], start:stop]
+    width, end = np.uint64(tables.slots[b]), tables.slots[b] - 2
     if tables.interpolates[a]:
         for row in range(len(out)):
             i, up = _between(first[row], last)
@@ -78,18 +99,27 @@ def _add_term(tables: Tables, a: int, b: int, table: Floats, start: int, out: Fl
 @kernel
 def add_terms(tables: Tables, cells: Floats, first: int, last: int, row: int, out: Floats) -> None:
     """Add some terms' values to `out`, whose first entry is for `row`."""
+    picked = np.empty((2, _room(tables, len(out))), np.float32)
     for term in range(first, last):
         table = cells[tables.cell_starts[term] :]
-        _add_term(tables, tables.margins[term, 0], tables.margins[term, 1], table, row, out)
+        _add_term(tables, tables.margins[term, 0], tables.margins[term, 1], table, row, picked, out)
 
 
 @subroutine
 def _sum_term(
-    tables: Tables, a: int, b: int, values: Floats, start: int, stride: int, table: Floats
+    tables: Tables,
+    a: int,
+    b: int,
+    values: Floats,
+    start: int,
+    picked: Floats,
+    stride: int,
+    table: Floats,
 ) -> None:
     """Rows take turns at `_COPIES` copies of the table, which lie `stride` apart."""
-    one, last = np.uint64(1), tables.slots[a] - 2
-    first = tables.positions[a, start : start + len(values)]
+    one, last, stop = np.uint64(1), tables.slots[a] - 2, start + len(values)
+    _pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
+    first = picked[0] if len(tables.rows) else tables.positions[tables.lines[a], start:stop]
     if b < 0:
         for row in range(len(values)):
             copy = np.uint64((row & _COPIES - 1) * stride)
@@ -101,8 +131,9 @@ def _sum_term(
             else:
                 table[copy + _slot(first[row])] += values[row]
         return
-    second, width = tables.positions[b, start : start + len(values)], np.uint64(tables.slots[b])
-    end = tables.slots[b] - 2
+    _pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
+    second = picked[1] if len(tables.rows) else tables.positions[tables.lines[b], start:stop]
+    width, end = np.uint64(tables.slots[b]), tables.slots[b] - 2
     if tables.interpolates[a]:
         for row in range(len(values)):
             i, up = _between(first[row], last)
@@ -128,16 +159,19 @@ def _sum_term(
 
 
 @kernel
-def sum_by_cell(tables: Tables, values: Floats, row: int, cells: Floats) -> None:
-    """The transpose of `add_terms`, for all terms."""
+def sum_by_cell(
+    tables: Tables, values: Floats, first: int, last: int, row: int, cells: Floats
+) -> None:
+    """The transpose of `add_terms`."""
     copies = np.empty(_COPIES * len(values))
-    for term in range(len(tables.margins)):
+    picked = np.empty((2, _room(tables, len(values))), np.float32)
+    for term in range(first, last):
         table = cells[tables.cell_starts[term] : tables.cell_starts[term + 1]]
         # Most rows of a skewed column fall in one cell, where each sum would wait for the last.
         stride = len(table) if _COPIES * len(table) < len(values) else 0
         fill(copies[: _COPIES * stride], 0.0)
         a, b = tables.margins[term, 0], tables.margins[term, 1]
-        _sum_term(tables, a, b, values, row, stride, copies[0:] if stride else table)
+        _sum_term(tables, a, b, values, row, picked, stride, copies[0:] if stride else table)
         for copy in range(_COPIES if stride else 0):
             add_scaled(table, 1.0, copies[copy * stride :])
 
@@ -176,13 +210,16 @@ def map_terms(
 @kernel
 def write_features(tables: Tables, functions: Floats, factors: Ints, row: int, out: Floats) -> None:
     """Multiply each line of `out` by the functions that factors[line] lists as (margin, rank)."""
+    picked = np.empty(_room(tables, out.shape[1]), np.float32)
     for line in range(len(out)):
         values = out[line]
         for side in range(2):
             margin, rank = factors[line, side, 0], factors[line, side, 1]
             if margin < 0:
                 continue
-            positions = tables.positions[margin, row : row + len(values)]
+            whole = tables.positions[tables.lines[margin]]
+            _pick(whole, tables.rows[row:], picked)
+            positions = picked if len(tables.rows) else whole[row : row + len(values)]
             start, slots = tables.function_starts[margin], tables.slots[margin]
             if start == tables.function_starts[margin + 1]:
                 for i in range(len(values)):

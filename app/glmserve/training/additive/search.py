@@ -35,6 +35,9 @@ _WORTH_A_FOLD = 0.01
 _CLEAR_GAIN = 1.5
 # In log likelihood a row.
 _CLOSE_ENOUGH = 1e-4
+# Learning holds some twenty arrays by weight. Beyond both of these, the folds take turns, and the
+# threads share each pass.
+_MANY_WEIGHTS, _MANY_MARGINS = 150_000, 200
 
 
 class Fold(NamedTuple):
@@ -82,6 +85,9 @@ class FormSearch:
         self.basis, self.recipe, self.target = basis, recipe, target
         self.threads, self.on_progress = threads, on_progress
         self.work = 1e4 * basis.n_rows * len(basis.margins) * (basis.n_rows > 1_000)
+        weights = target.response.outputs * sum(margin.rank for margin in basis.margins)
+        if weights > _MANY_WEIGHTS and len(basis.margins) > _MANY_MARGINS:
+            self.work = 0
         self._is_pooled = is_pooled(target.spec.cv.metric, target.family)
         self.candidates: list[Candidate] = []
         self.texts_help: list[bool] = []
@@ -92,7 +98,8 @@ class FormSearch:
     def _learn(self, form: Form, fold: Fold) -> Lesson:
         rows = thinned(fold.trained, _FOLD_ROWS if len(fold.held_out) else _FINAL_ROWS)
         recipe = replace(self.recipe, is_straight=form.is_straight)
-        learned = Learner(self.basis.on_rows(rows), self.response(form, rows), recipe).run()
+        basis = self.basis.on_rows(rows, self.threads)
+        learned = Learner(basis, self.response(form, rows), recipe).run()
         tested = thinned(fold.held_out, _FOLD_ROWS)
         eta = self.eta(learned, tested, learned.weights)
         return Lesson(form, Fold(rows, fold.held_out), learned, tested, eta, {}, {})

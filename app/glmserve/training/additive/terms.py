@@ -43,10 +43,13 @@ class NamedTerms:
         """The standard deviation of each owner's values. Several owners share a term equally."""
         lines = {name: line for line, name in enumerate({n: 0 for own in owners for n in own})}
         places = [[lines[name] for name in own] for own in owners]
-        values = self.basis.by_owner(self.centred(weights), places)
-        values -= (values @ self.shares)[..., None]
-        variances = (np.square(values, out=values) @ self.shares).mean(axis=0)
-        found = zip(lines, np.sqrt(variances).tolist(), strict=False)
+        deviations: list[float] = []
+        for values in self.basis.by_owner(self.centred(weights), places):
+            values -= (values @ self.shares)[..., None]
+            deviations += np.sqrt(
+                (np.square(values, out=values) @ self.shares).mean(axis=0)
+            ).tolist()
+        found = zip(lines, deviations, strict=False)
         return {name: 0.0 if name in self.idle else spread for name, spread in found}
 
     def spreads(self, weights: Floats) -> dict[str, float]:

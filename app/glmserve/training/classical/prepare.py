@@ -79,10 +79,8 @@ class SortedRows(TrainingRows):
 
 
 def prepare(plan: Plan, sorted_rows: SortedRows, threads: Threads) -> ScaledFeatures:
-    spec, base = (
-        plan.spec,
-        base_design(sorted_rows, blocks_of(sorted_rows), sorted_rows.edges, threads),
-    )
+    spec, blocks = plan.spec, blocks_of(sorted_rows)
+    base = base_design(sorted_rows, blocks, sorted_rows.edges, threads, plan.family.is_quadratic)
     transform = spec.target_transform
     data = (SurvivalData if plan.family.has_risk_sets else TrainingData)(
         base.design,

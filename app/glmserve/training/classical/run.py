@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.errors import FitFailed
 from glmserve.features.own_units import OwnUnits
 from glmserve.glm.optimality import KKT_TOLERANCE
@@ -29,6 +30,7 @@ def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress]
     spec, trials = plan.spec, Search(plan, threads, on_progress).run()
     trial, place = choose(trials, spec)
     on_progress(Progress(stage="final_fit", progress=search_share(spec)))
+    spill.give_back_freed(only_beside_files=True)
     final = final_fit(trial, place, on_progress)
     finished_at = time.perf_counter()
     if not np.isfinite(final.objective).all():

@@ -52,7 +52,7 @@ class Dependence:
     def _sorted(self) -> tuple[Floats, Floats, float]:
         """Each column's values in order; how unlike the targets of neighbours in that order are,
         where 1 is what any two rows give on average; and the standard deviation of that."""
-        values = np.array([column.gather(self.rows) for column in self.columns], float)
+        values = _gathered(self.columns, self.rows)
         values[(values == GAP_CODE) & np.array([[c.is_coded] for c in self.columns])] = np.nan
         order = values.argsort(axis=1)
         values.sort(axis=1)
@@ -68,7 +68,7 @@ class Dependence:
         """(columns, 2, steps): between the file's first rows, and between rows from all over it."""
         count, probe = self.plan.table.n_rows, np.arange(_PROBE_ROWS)
         probe = np.concatenate([np.minimum(probe, count - 1), probe * count // _PROBE_ROWS])
-        seen = np.array([column.gather(probe) for column in self.columns], float)
+        seen = _gathered(self.columns, probe)
         return np.diff(seen.reshape(len(seen), 2, -1))
 
     def _matters(self, likeness: float, pairs: int, learned: float = 1) -> bool:
@@ -199,6 +199,14 @@ class Dependence:
         return bool(errors[1:] @ errors[:-1] > _STANDARD_ERRORS * len(errors) ** 0.5)
 
 
+def _gathered(columns: list[Column], rows: Ints) -> Floats:
+    values = np.empty((len(columns), len(rows)))
+    for line, column in zip(values, columns, strict=True):
+        line[:] = column.gather(rows)
+        column.release()
+    return values
+
+
 def _candidates(plan: Plan, probe: Ints) -> list[Column]:
     """Dates, whole numbers and columns of many levels, whether they are features or not."""
     spec = plan.spec
@@ -213,8 +221,8 @@ def _candidates(plan: Plan, probe: Ints) -> list[Column]:
             column.type == "date" or len(column.levels) >= _FEWEST_ENTITIES
         ):
             found.append(column)
-    seen = np.array([column.gather(probe) for column in numbers]).reshape(-1, len(probe))
-    is_fractional = (seen > np.floor(seen)).any(axis=1).tolist()
+    seen = _gathered(numbers, probe)
+    is_fractional = np.asarray((seen > np.floor(seen)).any(axis=1)).tolist()
     return found + [c for c, skip in zip(numbers, is_fractional, strict=True) if not skip]
 
 

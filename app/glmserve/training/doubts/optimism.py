@@ -79,6 +79,7 @@ def _tried(
     plan = shuffled.plan
 
     def run(table: Table, spec: Spec) -> _Run:
+        spill.give_back_freed()
         other = make_plan(table, spec)
         fit = method(other)
         report = assess(other, fit.predictor, fit.train_eta, fit.out_of_fold_eta).evidence.report
