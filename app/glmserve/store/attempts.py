@@ -28,6 +28,7 @@ _CURRENT = (
     _THE_JOB & (jobs.c.attempt == sa.bindparam("number")) & (jobs.c.status == sa.bindparam("shown"))
 )
 _UNTRIED = (jobs.c.status == "queued") & (jobs.c.attempt == 0)
+_WAITING = sa.select(jobs.c.id).where(jobs.c.status == "queued").limit(1)
 _CHANGE = jobs.update().where(_CURRENT).returning(jobs)
 _DATASET = sa.select(datasets.c.document).where(_THE_JOB, datasets.c.id == jobs.c.dataset_id)
 _BEGIN = (
@@ -79,6 +80,10 @@ class AttemptStore:
             dataset = connection.scalar(_DATASET, {"job_id": job_id})
         self._signals.send(to_job(row))
         return Attempt(job_id, row.attempt, row.tries, row.spec, dataset)
+
+    def has_waiting(self) -> bool:
+        with self._database.read() as connection:
+            return connection.scalar(_WAITING) is not None
 
     def newest_untried(self) -> str | None:
         query = sa.select(jobs.c.id).where(_UNTRIED).order_by(jobs.c.created_at.desc()).limit(1)

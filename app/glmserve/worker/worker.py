@@ -132,7 +132,10 @@ class Worker:
     def _wake_for_free_slot(self) -> None:
         for delay in _WAKE_DELAYS:
             time.sleep(delay)
-            self._wake()
+            # A needless poll would hold up the answer, or the next job.
+            with suppress(Unavailable):
+                if self._store.attempts.has_waiting():
+                    self._wake()
 
     def _let_quick_jobs_pass(self) -> None:
         """Nothing tells how long a job will take but to try it."""
