@@ -37,6 +37,9 @@ def _measure(features: dict[str, Any], classes: int, options: Options, row: Row)
         bands = np.quantile(y, np.arange(1, classes) / classes).searchsorted(y)
         y = np.char.add("class ", bands.astype(str))
     spec = {"target": "y", "features": {"keep": ["shop"], **features}, "split": {"test_size": 0.02}}
+    if classes:  # Quicker to train. Ridge gives every level a weight, which makes the most to read.
+        ridge = {"kind": "ridge", "lambda": np.geomspace(0.1, 0.001, 12).tolist()}
+        spec |= {"cv": {"folds": 2}} | ({"penalty": ridge} if features else {})
     with glmserve() as service:
         path = service.folder / "shops.csv"
         pd.DataFrame({"shop": [f"shop {n}" for n in shop], "x": x, "y": y}).to_csv(

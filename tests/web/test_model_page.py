@@ -1,5 +1,6 @@
 """What a model's page and a comparison say, against what is known of the rows."""
 
+import json
 import pickle
 import re
 import shutil
@@ -102,6 +103,34 @@ def test_a_view_stays_small_however_many_levels_its_model_has(live_server, train
     finally:
         services.store.close()
     assert view.training.extract.terms.total > 15_000 and len(pickle.dumps(view)) < 200_000
+
+
+@pytest.mark.parametrize(("target", "levels"), [("kind", 17_000), ("y", 50_100)])
+def test_an_abridged_view_is_that_of_the_whole_model(live_server, train, upload, target, levels):
+    random = np.random.default_rng(0)
+    shop = np.append(np.arange(levels), random.integers(60, size=3_000) * 280)
+    y = random.normal(size=levels)[shop] + random.normal(size=len(shop))
+    kind = np.array(["low", "middling", "high"])[np.digitize(y, [-0.5, 0.5])]
+    columns = {"shop": [f"shop {n}" for n in shop], target: {"kind": kind, "y": y}[target]}
+    spec = {"features": {"keep": ["shop"]}, "split": {"test_size": 0}, "cv": {"folds": 2}}
+    spec["penalty"] = {"kind": "lasso", "lambda": [3e-3, 1e-3, 1e-4, 1e-5]}
+    model = train(dataset=upload(csv_of(**columns)), target=target, **spec)
+    services = Services(Settings(data_dir=live_server.data_dir), is_prepared=True)
+    try:
+        abridged, kept = load_view(services.models, model), services.models.kept_document
+        sketch = json.loads(kept(model, "sketch"))
+        assert len(sketch.pop("abridgement")["path"]["feature_names"]) < 10_000
+        services.models.kept_document = lambda id, kind: (
+            json.dumps(sketch) if kind == "sketch" else kept(id, kind)
+        )
+        whole = load_view(services.models, model)
+    finally:
+        services.store.close()
+    ours, theirs = abridged.training.extract, whole.training.extract
+    np.testing.assert_equal(vars(ours.terms), vars(theirs.terms))
+    np.testing.assert_equal((ours.path, ours.steps), (theirs.path, theirs.steps))
+    assert (ours.facts, ours.cv) == (theirs.facts, theirs.cv)
+    assert abridged.training.coefficients == whole.training.coefficients
 
 
 def marked(html):

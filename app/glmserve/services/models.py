@@ -30,7 +30,6 @@ from glmserve.schemas.prediction import Effects
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelIdentity, ModelSummary
 from glmserve.schemas.relativities import Relativities
 from glmserve.schemas.report import Evidence, Report
-from glmserve.schemas.sketch import Sketch
 from glmserve.services.datasets import Datasets
 from glmserve.services.provenance import Provenance
 from glmserve.services.transit import LIGHT_BYTES
@@ -102,11 +101,6 @@ class Models:
     def kept_document(self, model_id: str, kind: DocumentKind) -> bytes | None:
         """None if the model has no such part."""
         return self._stored.document(model_id, kind)
-
-    def sketch(self, model_id: str) -> Sketch | None:
-        """0.1.0 stored none."""
-        document = self._stored.document(model_id, "sketch")
-        return Sketch.model_validate_json(document) if document else None
 
     def history(self, reference: str, max_points: int | None = None) -> bytes:
         """Thinned evenly to `max_points`, with the first and the last step kept."""

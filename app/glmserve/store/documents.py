@@ -1,11 +1,12 @@
 """A model in the form that is stored: one JSON text for each of its parts."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 from pydantic import BaseModel
 
+from glmserve.model.factors import Lookup
 from glmserve.model.predictor import Predictor
 from glmserve.model.terms import Term
 from glmserve.schemas.dataset import Reading
@@ -37,9 +38,15 @@ def read_predictor(document: bytes) -> Predictor:
     outputs = msgspec.json.decode(fields["outputs"], type=list[dict[str, msgspec.Raw]])
     bare = {**fields, "outputs": [{**output, "terms": ()} for output in outputs]}
     predictor = Predictor.model_validate_json(msgspec.json.encode(bare))
+    keys: dict[str, Any] = {entry.name: entry.levels for entry in predictor.inputs}
     for output, stored in zip(predictor.outputs, outputs, strict=True):
-        terms = msgspec.json.decode(stored["terms"], type=list[msgspec.Raw])
-        output.terms.extend(Term.model_validate_json(bytes(term)) for term in terms)
+        for text in msgspec.json.decode(stored["terms"], type=list[msgspec.Raw]):
+            output.terms.append(term := Term.model_validate_json(bytes(text)))
+            # Each class lists a column's keys again. One list serves them all.
+            for lookup in (one for one in term.factors if isinstance(one, Lookup)):
+                if lookup.keys == keys.get(lookup.column):
+                    lookup.keys = keys[lookup.column]
+                keys[lookup.column] = lookup.keys
     return predictor
 
 

@@ -91,7 +91,7 @@ def train(
         model = TrainedModel.model_construct(
             facts=facts,
             predictor=assessment.predictor,
-            sketch=sketch_of(plan, fit),
+            sketch=sketch_of(plan, fit, facts),
             history=fit.history,
             path=fit.path,
             cv=fit.cv,

@@ -9,7 +9,9 @@ from glmserve.arrays import Floats, Ints
 from glmserve.features.rows import Coding
 from glmserve.model.date_parts import date_part
 from glmserve.model.factors import Axis
+from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.sketch import RowShares, Sketch
+from glmserve.training.classical.abridgement import abridgement_of
 from glmserve.training.fit import Fit
 from glmserve.training.plan import Plan
 
@@ -17,12 +19,13 @@ _COLUMNS, _ROWS, _BINS, _FEW_VALUES = 30, 10_000, 40, 60
 _DIGEST_COLUMNS, _DIGEST_ROWS = 50, 200
 
 
-def sketch_of(plan: Plan, fit: Fit) -> Sketch:
+def sketch_of(plan: Plan, fit: Fit, facts: ModelFacts) -> Sketch:
     """`fit` is the one that is served."""
     return Sketch.model_construct(
         row_shares=_row_shares(plan.refit or plan, fit),
         term_deviations=fit.term_deviations,
         test_values_digest=_test_values_digest(plan),
+        abridgement=abridgement_of(plan.refit or plan, fit, facts),
     )
 
 

@@ -4,9 +4,10 @@ Making a view reads the whole model, which is heavy work. The view itself is sma
 levels the model has, and a model never changes, so the server keeps it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from glmserve.arrays import Floats
@@ -21,9 +22,10 @@ from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.prediction import Effects
 from glmserve.schemas.registry import ModelSummary
 from glmserve.schemas.report import Report
-from glmserve.schemas.sketch import Sketch
+from glmserve.schemas.sketch import Abridgement, Sketch
 from glmserve.services.bundle import Services
 from glmserve.services.models import Models
+from glmserve.store.documents import to_json
 from glmserve.web.charts import effect_catalogue, model_catalogue
 from glmserve.web.charts.chart import Charts
 from glmserve.web.charts.extract import Extract, read_cv, read_path, read_steps
@@ -125,23 +127,33 @@ class ModelView:
 
 def load_view(models: Models, model_id: str) -> ModelView:
     """Each large document is let go before the next is read."""
-    summary, facts = models.summary(model_id), models.facts(model_id)
+    summary, sketch = models.summary(model_id), _sketch(models, model_id)
+    abridged = sketch.abridgement if sketch else None
+    facts = _abridged_facts(models, model_id, abridged) if abridged else models.facts(model_id)
     if facts is None:
         return ModelView(summary, _behaviour(models, model_id, None, None)[0], None)
-    sketch, report = models.sketch(model_id), models.report(model_id)
+    report = models.report(model_id)
     sizes = TermSizes(facts, sketch)
+    terms = sizes.strongest()
+    if abridged:
+        terms = replace(terms, used=abridged.used_terms, total=abridged.terms)
+        path = read_path(to_json(abridged.path), facts, sizes)._replace(total=abridged.path_weights)
+        cv = abridged.cv
+    else:
+        path = read_path(models.document(model_id, "path"), facts, sizes)
+        cv = read_cv(models.kept_document(model_id, "cv"))
     extract = Extract(
         facts=facts.model_copy(update={"coefficients": {}, "ratios": None}),
         report=_with_deviance_saved(facts, report),
-        terms=sizes.strongest(),
+        terms=terms,
         steps=read_steps(models.document(model_id, "history"), facts, sizes),
-        path=read_path(models.document(model_id, "path"), facts, sizes),
-        cv=read_cv(document) if (document := models.kept_document(model_id, "cv")) else None,
+        path=path,
+        cv=cv,
     )
     table = coefficient_table(models, model_id, facts, extract.terms)
     in_words, facts, report = slopes(facts), extract.facts, extract.report
-    del sizes, document
-    sketch = sketch and sketch.model_copy(update={"term_deviations": {}})
+    del sizes, abridged
+    sketch = sketch and sketch.model_copy(update={"term_deviations": {}, "abridgement": None})
 
     behaviour, effects = _behaviour(models, model_id, facts, sketch)
     used = {column.name for column in facts.importance if column.spread > 0}
@@ -167,6 +179,22 @@ def load_view(models: Models, model_id: str) -> ModelView:
         solver_charts=model_catalogue.solver_charts(extract),
     )
     return ModelView(summary, behaviour, training)
+
+
+def _sketch(models: Models, model_id: str) -> Sketch | None:
+    """With its abridgement's deviations, if it has one. 0.1.0 stored no sketch."""
+    if (document := models.kept_document(model_id, "sketch")) is None:
+        return None
+    fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+    if abridged := msgspec.json.decode(fields.get("abridgement", b"null")):
+        fields["term_deviations"] = abridged["term_deviations"]
+    return Sketch.model_validate_json(msgspec.json.encode(fields))
+
+
+def _abridged_facts(models: Models, model_id: str, abridged: Abridgement) -> ModelFacts:
+    fields = msgspec.json.decode(models.document(model_id, "facts"), type=dict[str, msgspec.Raw])
+    kept = {"coefficients": abridged.coefficients, "ratios": abridged.ratios}
+    return ModelFacts.model_validate_json(msgspec.json.encode(fields | kept))
 
 
 def _with_deviance_saved(facts: ModelFacts, report: Report) -> Report:

@@ -10,10 +10,8 @@ import numpy as np
 from glmserve.arrays import Floats
 from glmserve.prediction.effects import term_axes
 from glmserve.schemas.model import ModelFacts
-from glmserve.schemas.sketch import Sketch
+from glmserve.schemas.sketch import TERMS_SHOWN, Sketch
 from glmserve.web.wording import PART_NAMES, axis_name, coefficient_columns
-
-_KEPT = 1_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class TermSizes:
         return self._labels.get(term, term)
 
     def strongest(self) -> StrongestTerms:
-        terms = heapq.nlargest(_KEPT, self._terms, key=self.size)
+        terms = heapq.nlargest(TERMS_SHOWN, self._terms, key=self.size)
         deviations = np.array([self.deviations.get(term, 0.0) for term in terms])
         return StrongestTerms(
             names=[self.label(term) for term in terms],

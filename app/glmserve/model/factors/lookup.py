@@ -1,9 +1,10 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from glmserve.arrays import Floats
 from glmserve.json_types import DatePart
@@ -38,7 +39,8 @@ class Lookup(Factor):
     kind: Literal["lookup"] = "lookup"
     column: str
     part: DatePart | None = None
-    keys: list[float] | list[str]
+    # Or trying levels as numbers would make an error of each.
+    keys: Annotated[list[float], Field(fail_fast=True)] | list[str]
     values: list[float]
     other: float = 0.0
     """For anything that isn't a key."""
@@ -154,8 +156,9 @@ class Lookup(Factor):
 
     def _level_table(self, inputs: Inputs) -> Floats:
         """The value for a gap, for an unseen level, then for each level."""
-        table = np.full(len(inputs[self.column].levels) + 2, self.other, np.float64)
-        codes, values = self._sorted(inputs)
+        levels = inputs[self.column].levels
+        table = np.full(len(levels) + 2, self.other, np.float64)
+        codes, values = (slice(None), self.values) if self.keys == levels else self._sorted(inputs)
         table[0], table[2:][codes] = self.gap, values
         return table
 

@@ -94,7 +94,9 @@ def read_path(document: bytes, facts: ModelFacts, sizes: TermSizes) -> Lines:
     return Lines(lambdas, values, [sizes.label(names[at]) for at in shown], len(names))
 
 
-def read_cv(document: bytes) -> CvCurve:
+def read_cv(document: bytes | None) -> CvCurve | None:
+    if document is None:
+        return None
     fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
     return CvCurve.model_validate_json(msgspec.json.encode({**fields, "stability": ()}))
 
