@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from glmserve.services.bundle import Services
+from glmserve.settings import Settings
 from tests.conftest import http_client
 
 API = "/api/v1"
@@ -115,6 +117,28 @@ def test_a_refitted_version_is_scored_by_the_model_of_its_split(first, send, ret
     model, comparison = retrain(send(sales(1, slope=4)))
     assert (comparison["verdict"], codes(comparison)) == ("better", ["scored_before_refit"])
     assert comparison["scores"]["rmse"] == pytest.approx(model["metrics"]["test"]["rmse"])
+
+
+@pytest.mark.parametrize("is_coarse", [False, True])
+def test_of_a_large_table_a_sample_is_compared_and_its_training_rows_are_known(
+    live_server, monkeypatch, first, send, retrain, name, is_coarse
+):
+    old, new = sales(0, 3_000), sales(1, 3_000, slope=4)
+    if is_coarse:
+        new = new.assign(price=np.sign(new.price), sales=new.sales.round(-1))
+    first(old)
+    model, whole = retrain(dataset := send(new))
+    monkeypatch.setattr("glmserve.sampling.SAMPLE_ROWS", 400)
+    services = Services(Settings(data_dir=live_server.data_dir), is_prepared=True)
+    try:
+        drawn = services.comparisons.compare(name)
+        report = services.models.evaluate(model["id"], dataset)
+    finally:
+        services.store.close()
+    assert (whole["rows"], drawn.rows) == (600, pytest.approx(600 * 1_600 / 3_000, rel=0.15))
+    assert [notice.code for notice in drawn.warnings] == ["scored_on_sample"]
+    assert drawn.difference.lower < whole["difference"]["estimate"] < drawn.difference.upper
+    assert report.training_rows == pytest.approx(2_400, rel=0.07)
 
 
 def test_groups_that_the_live_version_knows_are_left_out(client, first, send, retrain, name):

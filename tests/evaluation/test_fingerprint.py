@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from glmserve.evaluation.fingerprint import fingerprint_of, in_trained_groups, overlap
+from glmserve.evaluation.fingerprint import PlaceCheck, fingerprint_of, in_trained_groups, overlap
 from glmserve.evaluation.row_hashes import row_hashes
 from glmserve.schemas.fingerprint import Fingerprint
 from glmserve.table import Column, Table
@@ -92,3 +92,40 @@ def test_new_rows_of_trained_groups_are_known():
     fingerprint = stored(old, np.arange(2), group="shop")
     found = in_trained_groups(fingerprint, Table([labels("shop", ["6", "7", "8", "05"])]))
     assert found.tolist() == [True, False, False, True]
+
+
+@pytest.fixture
+def cut_short(monkeypatch):
+    """A table, its training rows, and a fingerprint with room for a tenth of them."""
+    monkeypatch.setattr("glmserve.evaluation.fingerprint.MOST_HASHES", 3_000)
+    a, b, y = np.random.default_rng(0).normal(size=(3, 60_000))
+    table, train = numbers(a=a, b=b, y=y), np.random.default_rng(1).permutation(40_003)[:30_000]
+    return table, train, stored(table.take(slice(40_003)), train)
+
+
+def test_of_many_rows_few_hashes_are_kept_and_their_own_table_is_known_exactly(cut_short):
+    table, train, fingerprint = cut_short
+    assert len(fingerprint.model_dump_json()) < 24_000
+    found = overlap(fingerprint, table)
+    assert np.array_equal(np.flatnonzero(found.suspects), np.sort(train))
+    assert found.count_among(np.arange(60_000)) == 30_000
+
+
+def test_in_another_table_they_are_estimated_and_none_passes_for_new(cut_short):
+    table, train, fingerprint = cut_short
+    order = np.random.default_rng(2).permutation(60_000)
+    found, is_trained = overlap(fingerprint, table.take(order)), np.isin(order, train)
+    assert found.count_among(np.arange(60_000)) == pytest.approx(30_000, rel=0.05)
+    assert found.suspects[is_trained].all() and is_trained[found.trained].all()
+    assert (~found.suspects).sum() == pytest.approx(3_000, rel=0.1)
+    assert not overlap(fingerprint, table.take(slice(40_003, None))).suspects.any()
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_sample_of_rows_that_are_alike_is_known_by_its_places(is_own):
+    table = joined(coarse(1 if is_own else 3), coarse(2))
+    check, rows = PlaceCheck(stored(coarse(1), TRAIN)), np.arange(1, 4_000, 7)
+    for first in range(0, 4_000, 300):
+        check.add(table.take(slice(first, first + 300)))
+    found = overlap(check.for_sample(table.take(rows), rows), table.take(rows))
+    assert np.array_equal(found.trained, np.isin(rows, TRAIN) & is_own)

@@ -19,6 +19,8 @@ _SPARE_BITS = 24
 # Shares of the training rows that are equal to another one.
 _RARE, _COMMON = 0.002, 0.05
 _ROWS_OF_A_KIND = 10
+# The server stores a fingerprint whole, and each evaluation reads it.
+MOST_HASHES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,20 @@ class Overlap:
     """The share of new rows that would be equal to a training row."""
     is_chance: bool = False
     """Whether that explains all that are."""
+    untold: Bools | None = None
+    """The rows of which the fingerprint says nothing. They are as good as drawn at random."""
+
+    def count_among(self, rows: Ints) -> int:
+        found = 0 if self.is_chance else int(self.trained[rows].sum())
+        if self.untold is None or not found:
+            return found
+        return round(found / (1 - float(self.untold[rows].mean())))
+
+    @property
+    def suspects(self) -> Bools:
+        """If no row that can be told was trained on, the table is taken to be new."""
+        is_mixed = self.untold is not None and self.trained.any() and not self.is_chance
+        return self.trained | self.untold if is_mixed else self.trained  # type: ignore[operator]
 
     @property
     def is_estimate(self) -> bool:
@@ -53,20 +69,21 @@ def fingerprint_of(
         columns = [*columns, *more]
         hashes = row_hashes((table[name] for name in more), hashes)
         (kept := hashes[rows]).sort()
-        steps.append((_packed(columns, kept), _repeats(kept), hashes))
+        steps.append((_packed(columns, kept, MOST_HASHES), _repeats(kept), hashes))
+        del kept
         if steps[-1][1] <= _RARE:
             break
     # Rows that every column leaves equal are copies, which more columns don't help with.
     best = next(at for at, step in enumerate(steps) if step[1] <= steps[-1][1] + _RARE)
     narrow, repeats, hashes = steps[min(best, 1)]
     found = Fingerprint(hashes=[narrow] if best < 2 else [steps[best][0], narrow])
-    if repeats > _RARE:
+    if repeats > _RARE or not narrow.is_whole:
         trained = np.zeros(table.n_rows, bool)
         trained[rows] = True
-        bits = np.packbits(trained).tobytes()
-        found.places = RowPlaces(rows=table.n_rows, digest=_digest(hashes), trained=bits)
+        found.places = _places(hashes, trained)
     if group is not None:
-        found.groups = _packed([group], spill.distinct(spill.take(_hashes(table, [group]), rows)))
+        groups = spill.distinct(spill.take(_hashes(table, [group]), rows))
+        found.groups = _packed([group], groups, len(groups))
     return found
 
 
@@ -75,25 +92,47 @@ def overlap(fingerprint: Fingerprint, table: Table) -> Overlap:
     stored = next(one for one in fingerprint.hashes if _has(table, one.columns))
     kept, hashes = _unpacked(stored), _hashes(table, stored.columns)
     leading, chance = _leading(hashes, stored.bits), _repeats(kept)
-    copies = _copies_in(kept, leading)
-    if not copies.any():
-        return Overlap(copies > 0)
-    if chance <= _RARE:
-        return Overlap(copies > 0, chance, _is_chance(copies > 0, kept, chance))
-
     places, narrow = fingerprint.places, fingerprint.hashes[-1]
-    if places and table.n_rows >= places.rows:
+    if places and table.n_rows >= places.rows and (chance > _RARE or not stored.is_whole):
         own = hashes if stored is narrow else _hashes(table, narrow.columns)
         if _digest(own[: places.rows]) == places.digest:
-            bits = np.unpackbits(np.frombuffer(places.trained, np.uint8), count=table.n_rows)
-            return Overlap(bits.astype(bool))
+            return Overlap(_trained_at(places, np.arange(table.n_rows)))
+
+    copies = _copies_in(kept, leading)
+    if not (equal := copies > 0).any():
+        return Overlap(equal)
+    untold = None if stored.is_whole else leading > kept[-1]
+    is_chance = _is_chance(equal if untold is None else equal[~untold], kept, chance)
     if chance <= _COMMON:
-        return Overlap(copies > 0, chance, _is_chance(copies > 0, kept, chance))
+        return Overlap(equal, chance, is_chance, untold)
     # Of equal rows, only as many can have been trained on as the model had.
     trained = _occurrences(leading) < copies
-    if trained.sum() < len(kept) and _is_chance(copies > 0, kept, chance):
+    if trained.sum() < len(kept) and is_chance:
         return Overlap(np.zeros_like(trained), chance, is_chance=True)
-    return Overlap(trained, chance)
+    return Overlap(trained, chance, untold=untold)
+
+
+class PlaceCheck:
+    """Tells, a block at a time, whether a table begins with the rows of the model's own."""
+
+    def __init__(self, fingerprint: Fingerprint) -> None:
+        self._fingerprint, self._columns = fingerprint, fingerprint.hashes[-1].columns
+        self._digest = hashlib.sha256()
+        self.rows_wanted = fingerprint.places.rows if fingerprint.places else 0
+
+    def add(self, block: Table) -> None:
+        if self.rows_wanted:
+            hashes = _hashes(block, self._columns)[: self.rows_wanted]
+            self._digest.update(_digested(hashes))
+            self.rows_wanted -= len(hashes)
+
+    def for_sample(self, sample: Table, rows: Ints) -> Fingerprint:
+        """The fingerprint, with the places that the training rows have among these rows."""
+        places = self._fingerprint.places
+        if not (places and self._digest.hexdigest().startswith(places.digest)):
+            return self._fingerprint
+        own = _places(_hashes(sample, self._columns), _trained_at(places, rows))
+        return self._fingerprint.model_copy(update={"places": own})
 
 
 def in_trained_groups(fingerprint: Fingerprint, table: Table) -> Bools:
@@ -127,15 +166,26 @@ def _leading(hashes: Hashes, bits: int) -> Hashes:
     return hashes >> np.uint64(64 - bits)
 
 
-def _packed(columns: list[str], ascending: Hashes) -> RowHashes:
+def _places(hashes: Hashes, trained: Bools) -> RowPlaces:
+    bits = np.packbits(trained).tobytes()
+    return RowPlaces(rows=len(hashes), digest=_digest(hashes), trained=bits)
+
+
+def _trained_at(places: RowPlaces, rows: Ints) -> Bools:
+    # Later rows read the zero that is appended.
+    held = np.frombuffer(places.trained + b"\0", np.uint8).take(rows >> 3, mode="clip")
+    return np.asarray(held >> (7 - (rows & 7)).astype(np.uint8) & 1, bool)
+
+
+def _packed(columns: list[str], ascending: Hashes, most: int) -> RowHashes:
     bits = (1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))).bit_length() + _SPARE_BITS
 
     def steps(at: slice) -> NDArray[np.uint32]:
         before = ascending[at.start - 1] if at.start else np.uint64(0)
         return np.diff(_leading(np.append(before, ascending[at]), bits)).astype("<u4")
 
-    packed = spill.by_blocks(len(ascending), steps).tobytes()
-    return RowHashes(columns=columns, bits=bits, steps=packed)
+    packed = spill.by_blocks(min(len(ascending), most), steps).tobytes()
+    return RowHashes(columns=columns, bits=bits, steps=packed, is_whole=len(ascending) <= most)
 
 
 def _unpacked(stored: RowHashes) -> Hashes:
@@ -164,4 +214,8 @@ def _occurrences(hashes: Hashes) -> Ints:
 
 
 def _digest(hashes: Hashes) -> str:
-    return hashlib.sha256(np.ascontiguousarray(hashes, "<u8").data).hexdigest()[:32]
+    return hashlib.sha256(_digested(hashes)).hexdigest()[:32]
+
+
+def _digested(hashes: Hashes) -> memoryview:
+    return np.ascontiguousarray(hashes, "<u8").data

@@ -10,6 +10,7 @@ import numpy as np
 from glmserve import sampling
 from glmserve.arrays import Floats, Ints
 from glmserve.evaluation.classification import Classified, decision_intervals, decision_scores
+from glmserve.evaluation.fingerprint import PlaceCheck
 from glmserve.evaluation.other_rows import (
     Findings,
     at_threshold,
@@ -53,7 +54,10 @@ def evaluate_blocks(
     )
     findings, drawn = Findings(predictor), sampling.Reservoir(rows_at_once(predictor))
     model, plain = _Sums(), _Sums()
+    check = PlaceCheck(fingerprint) if fingerprint else None
     for block in blocks:
+        if check:
+            check.add(block)
         rows, sample = scored_rows(predictor, block, weight_column, findings)
         drawn.add(block[predictor.target].first_row + rows)
         if len(rows) and not predictor.survival:
@@ -62,7 +66,9 @@ def evaluate_blocks(
                 offset = offsets_of(predictor, block, rows)
                 plain.add(sample.with_baseline(evidence.baseline_intercepts, offset), block, rows)
     warnings, scored = findings.warnings(), findings.scored
-    report = evaluate(predictor, evidence, table_of(drawn.items()), None, fingerprint)
+    some = table_of(rows := drawn.items())
+    fingerprint = check.for_sample(some, rows) if check else None
+    report = evaluate(predictor, evidence, some, None, fingerprint)
     warnings += [one for one in report.warnings if one.code not in _ROW_WARNINGS]
     if report.rows < scored:
         exact = "The scores that add up by row, the confusion matrix and the total are of all."

@@ -208,11 +208,11 @@ def _count_trained(
     fingerprint: Fingerprint, table: Table, rows: Ints, warnings: list[Notice]
 ) -> int:
     shared = overlap(fingerprint, table)
-    count = 0 if shared.is_chance else int(shared.trained[rows].sum())
-    if count:
+    if count := shared.count_among(rows):
+        about = "" if shared.untold is None else "about "
         detail = (
-            f"The model was trained on {count:,} of these {counted(len(rows), 'row')}, so the "
-            "figures are optimistic. Evaluate it on newer rows, or read its own report."
+            f"The model was trained on {about}{count:,} of these {counted(len(rows), 'row')}, so "
+            "the figures are optimistic. Evaluate it on newer rows, or read its own report."
         )
         if shared.is_estimate:
             detail += (

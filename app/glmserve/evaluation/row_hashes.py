@@ -7,6 +7,7 @@ import math
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -31,7 +32,7 @@ def row_hashes(columns: Iterable[Column], start: Hashes) -> Hashes:
     hashes = spill.empty(len(start), np.uint64)
     hashes[:] = start
     for column in columns:
-        levels = _number_bits(_level_values(column)) if column.is_coded else None
+        levels = _level_bits(column) if column.is_coded else None
         for at in range(0, len(hashes), _BLOCK):
             own, values = hashes[at : at + _BLOCK], column.read(slice(at, at + _BLOCK))
             if levels is not None:
@@ -54,9 +55,12 @@ def _number_bits(values: Floats) -> Hashes:
     return rounded.view(np.uint64)
 
 
-def _level_values(column: Column) -> Floats:
+def _level_bits(column: Column) -> Hashes:
     """007 is 7, true is 1 and NA a gap, as another format may have them. The last is the gap's."""
-    return np.array([*map(_level_value, column.levels), math.nan])
+    values, count = chain(map(_level_value, column.levels), [math.nan]), len(column.levels) + 1
+    return spill.by_blocks(
+        count, lambda at: _number_bits(np.fromiter(values, float, at.stop - at.start))
+    )
 
 
 def _level_value(level: str) -> float:

@@ -16,6 +16,8 @@ class RowHashes(_Binary):
     bits: int
     steps: bytes
     """From each hash to the next, in four bytes."""
+    is_whole: bool = True
+    """Of very many rows only the lowest hashes are kept. No row with a higher one can be told."""
 
 
 class RowPlaces(_Binary):
@@ -33,6 +35,6 @@ class Fingerprint(Answer):
     """The first that a table has the columns for is used. The last needs no others than an
     evaluation does."""
     places: RowPlaces | None = None
-    """Kept where different rows are often alike in the last one's columns."""
+    """Kept where different rows are often alike in the last one's columns, or it isn't whole."""
     groups: RowHashes | None = None
     """Of split.group_column."""

@@ -6,17 +6,20 @@ import numpy as np
 
 from glmserve.arrays import Bools, Ints
 from glmserve.errors import InvalidInput, NotFound
-from glmserve.evaluation.fingerprint import in_trained_groups, overlap
+from glmserve.evaluation.fingerprint import PlaceCheck, in_trained_groups, overlap
+from glmserve.evaluation.many_rows import rows_at_once
 from glmserve.evaluation.other_rows import labelled_inputs, labelled_sample, scores_on
 from glmserve.evaluation.sample import Sample
 from glmserve.evaluation.versions import FEWEST_ROWS, clusters_of, loss_difference
-from glmserve.ingest.conform import conform
+from glmserve.ingest.conform import conform, conformed_blocks
 from glmserve.json_types import Notice
 from glmserve.model.cells import level_key
 from glmserve.model.compatibility import breaking_changes, quantity_change
-from glmserve.model.inputs import match_columns
+from glmserve.model.inputs import Input, match_columns
 from glmserve.model.predictor import Predictor
+from glmserve.sampling import picked
 from glmserve.schemas.comparison import LossDifference, VersionComparison
+from glmserve.schemas.fingerprint import Fingerprint
 from glmserve.schemas.registry import ModelSummary, NamedModel
 from glmserve.schemas.spec import Spec
 from glmserve.services.datasets import Datasets
@@ -29,6 +32,8 @@ from glmserve.training.fingerprinting import training_fingerprint
 from glmserve.wording import counted, listed
 
 _GIVE_ROWS = "Set dataset to labelled rows that neither was trained on."
+# Most rows of a version's own dataset can't be scored, so more are drawn than a report takes.
+_DRAWN_A_SCORED = 4
 
 
 @dataclass
@@ -95,11 +100,17 @@ class Comparisons:
         newer = live if answer.live_version > answer.version else other
         answer.dataset, table = self._rows(answer.dataset, newer)
         weight = live.weight_column or other.weight_column
-        tables = [conform(table, labelled_inputs(one.predictor, weight, table)) for one in pair]
-        seen = np.zeros(table.n_rows, bool)
-        for one, own in zip(pair, tables, strict=True):
-            seen |= self._seen(one, own, answer, is_chosen)
+        known = [self._fingerprint(one, table.n_rows, answer, is_chosen) for one in pair]
+        inputs = [labelled_inputs(one.predictor, weight, table) for one in pair]
         splits = [one.spec.split for one in pair if one.spec]
+        whole, drawn = table, _drawn(table, pair, answer)
+        table = whole if drawn is None else picked(whole, drawn)
+        tables, seen = [conform(table, own) for own in inputs], np.zeros(table.n_rows, bool)
+        for one, fingerprint, read, own in zip(pair, known, inputs, tables, strict=True):
+            if fingerprint and drawn is not None:
+                fingerprint = _for_sample(fingerprint, whole, read, own, drawn)
+            if fingerprint:
+                seen |= _seen(one, fingerprint, own, answer)
         group = _first_of(table, [split.group_column for split in splits])
         if group is not None:
             seen |= np.isin(group.values, group.values[seen])
@@ -138,45 +149,70 @@ class Comparisons:
                 f"The dataset of version {version} was deleted. {_GIVE_ROWS}"
             ) from None
 
-    def _seen(
-        self, one: _Version, table: Table, answer: VersionComparison, is_chosen: bool
-    ) -> Bools:
-        """The rows that it can't be scored on. A refitted model gives way to the split's own."""
+    def _fingerprint(
+        self, one: _Version, n_rows: int, answer: VersionComparison, is_chosen: bool
+    ) -> Fingerprint | None:
+        """Of the rows that it can't be scored on. A refitted model gives way to the split's own."""
         model, version = one.model, one.model.version
         facts = self._models.facts(model.id) if model.dataset == answer.dataset else None
-        plan = self._provenance.plan(facts) if facts else None
-        scored = self._store.models.document(model.id, "split_predictor") if plan else None
-        if plan and plan.table.n_rows == table.n_rows and (scored or not plan.refit):
-            if scored:
-                one.predictor = read_predictor(scored)
-                detail = (
-                    f"Version {version} was refitted on all these rows, so the model of its "
-                    "training rows alone is scored in its place."
-                )
-                answer.warnings.append(Notice(code="scored_before_refit", detail=detail))
-            fingerprint = training_fingerprint(plan, one.predictor)
-        elif found := self._provenance.fingerprint(model.id):
-            fingerprint = found
-        else:
-            unknown = self._provenance.why_no_fingerprint(model)
-            if not is_chosen:
-                raise _impossible(
-                    f"The training rows of version {version} are unknown: {unknown}. {_GIVE_ROWS}"
-                )
+        scored = self._store.models.document(model.id, "split_predictor") if facts else None
+        plan = self._provenance.plan(facts) if facts and scored else None
+        if scored and plan and plan.table.n_rows == n_rows:
+            one.predictor = read_predictor(scored)
             detail = (
-                f"The training rows of version {version} are unknown: {unknown}. If some of them "
-                "are in this dataset, the comparison flatters it."
+                f"Version {version} was refitted on all these rows, so the model of its "
+                "training rows alone is scored in its place."
             )
-            answer.warnings.append(Notice(code="training_rows_unknown", detail=detail))
-            return np.zeros(table.n_rows, bool)
-        shared = overlap(fingerprint, table)
-        if shared.is_estimate:
-            detail = (
-                f"Different rows are often equal in every column, so those that version {version} "
-                "was trained on could be told only by how often each occurs."
+            answer.warnings.append(Notice(code="scored_before_refit", detail=detail))
+            return training_fingerprint(plan, one.predictor)
+        if found := self._provenance.fingerprint(model.id):
+            return found
+        unknown = self._provenance.why_no_fingerprint(model)
+        if not is_chosen:
+            raise _impossible(
+                f"The training rows of version {version} are unknown: {unknown}. {_GIVE_ROWS}"
             )
-            answer.warnings.append(Notice(code="rows_alike", detail=detail))
-        return shared.trained | in_trained_groups(fingerprint, table)
+        detail = (
+            f"The training rows of version {version} are unknown: {unknown}. If some of them "
+            "are in this dataset, the comparison flatters it."
+        )
+        answer.warnings.append(Notice(code="training_rows_unknown", detail=detail))
+        return None
+
+
+def _drawn(table: Table, pair: tuple[_Version, _Version], answer: VersionComparison) -> Ints | None:
+    """Some rows of a large table. None for all."""
+    most = _DRAWN_A_SCORED * rows_at_once(pair[0].predictor)
+    # If only one knows its groups, any row that the other was trained on rules a group out.
+    groups = {one.spec.split.group_column if one.spec else None for one in pair}
+    if table.n_rows <= most or len(groups) > 1:
+        return None
+    detail = f"The comparison looked at a random {most:,} of the {table.n_rows:,} rows."
+    answer.warnings.append(Notice(code="scored_on_sample", detail=detail))
+    return np.sort(np.random.default_rng(0).choice(table.n_rows, most, False, shuffle=False))
+
+
+def _for_sample(
+    fingerprint: Fingerprint, table: Table, inputs: list[Input], sample: Table, rows: Ints
+) -> Fingerprint:
+    check = PlaceCheck(fingerprint)
+    if 0 < check.rows_wanted <= table.n_rows:
+        for block in conformed_blocks(table, inputs, len(rows)):
+            check.add(block)
+    return check.for_sample(sample, rows)
+
+
+def _seen(
+    one: _Version, fingerprint: Fingerprint, table: Table, answer: VersionComparison
+) -> Bools:
+    shared = overlap(fingerprint, table)
+    if shared.is_estimate:
+        detail = (
+            "Different rows are often equal in every column, so those that version "
+            f"{one.model.version} was trained on could be told only by how often each occurs."
+        )
+        answer.warnings.append(Notice(code="rows_alike", detail=detail))
+    return shared.suspects | in_trained_groups(fingerprint, table)
 
 
 def _choose(named: NamedModel, version: int | None, model_id: str | None) -> ModelSummary:
