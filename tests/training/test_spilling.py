@@ -234,3 +234,19 @@ def test_only_cox_is_refused_for_the_width_of_its_rows():
         cox = make_plan(table, spec_of(**options, family="cox", event_column="event"))
         with pytest.raises(InvalidInput, match="MiB"):
             refuse_if_too_large(cox, 10**7)
+
+
+def test_more_codes_than_a_block_has_rows_are_counted(small_blocks, tmp_path):
+    codes, weights = np.random.default_rng(0).integers(900, size=(2, 2_000))
+    with spill.within(LITTLE, tmp_path, is_expected=True):
+        assert np.array_equal(spill.counts(codes, 950), np.bincount(codes, None, 950))
+        assert np.array_equal(spill.counts(codes, 950, weights), np.bincount(codes, weights, 950))
+
+
+def test_progress_advances_while_the_columns_are_read(tmp_path):
+    table, spec, reports = awkward_table("binomial"), spec_of(**AUTO), []
+    with within_memory(table, spec, LITTLE, tmp_path):
+        train(table, spec, reports.append, 1)
+    shares = [report.progress for report in reports]
+    assert shares == sorted(shares)
+    assert len({report.progress for report in reports if report.stage == "features"}) > 5

@@ -28,16 +28,21 @@ class Tails:
         self.bulk = ordered[[self._count, -1 - self._count]]
         if self.bulk[0] == self.bulk[1]:
             self.bulk = ordered[[0, -1]]
-        ends = np.transpose([np.negative(self._end(-ordered[::-1])), self._end(ordered)])
+        low, high = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]]
+        below, above = ordered.searchsorted(low), len(ordered) - ordered.searchsorted(high, "right")
+        wanted = 10 * (self._count + 1)
+        lower = self._end(-ordered[:wanted][::-1], -low, int(below))
+        ends = np.transpose([np.negative(lower), self._end(ordered[-wanted:], high, int(above))])
         self.ordinary: Floats = ends[0]
         self.reach: Floats = ends[1]
         """How far the values of another such table may well go."""
 
-    def _end(self, ordered: Floats) -> tuple[float, float]:
-        centre, width = ordered[len(ordered) // 2], self.bulk[1] - self.bulk[0]
+    def _end(self, ordered: Floats, centre: float, beyond: int) -> tuple[float, float]:
+        """From the last of the values, of which so many in all are beyond their centre."""
+        width = self.bulk[1] - self.bulk[0]
         distances = ordered[np.searchsorted(ordered, centre, "right") :] - centre
         outer, last, usual = self._count + 1, ordered[-1], 0.0
-        if (inner := min(10 * outer, len(distances) // 2)) > outer:
+        if (inner := min(10 * outer, beyond // 2)) > outer:
             # Under a power law, the largest distance's log exceeds the next by this on average.
             usual = np.log(distances[-outer] / distances[-inner]) / np.log(inner / outer)
         # Where most rows have one value, the first other one is no leap.

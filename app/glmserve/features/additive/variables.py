@@ -1,6 +1,6 @@
 """From the training rows to the additive model's basis."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -151,7 +151,9 @@ def _are_equal(one: Floats, other: Floats) -> bool:
 class Variables:
     """Columns are taken in the order of their names, so that the file's order changes nothing."""
 
-    def __init__(self, rows: TrainingRows, threads: Threads) -> None:
+    def __init__(
+        self, rows: TrainingRows, threads: Threads, on_share: Callable[[float], None]
+    ) -> None:
         strays: dict[str, Ints] = {}
 
         def build(name: str) -> Bag | list[_Margins]:
@@ -196,7 +198,9 @@ class Variables:
 
         variables: list[Variable] = []
         first_of: dict[str, int] = {}
-        for name, found in zip(names, built, strict=True):
+        for done, (name, found) in enumerate(zip(names, built, strict=True), 1):
+            if spill.is_on():
+                on_share(done / len(names))
             first_line = filled
             bags += [found] if isinstance(found, Bag) else []
             for *own, others in () if isinstance(found, Bag) else found:

@@ -20,7 +20,7 @@ from glmserve.schemas.job import Progress
 from glmserve.schemas.model import Convergence
 from glmserve.training.additive.final_fit import Optimum, converge
 from glmserve.training.additive.forms import Target
-from glmserve.training.additive.search import Fold, FormSearch, Lesson, thinned
+from glmserve.training.additive.search import FEATURES_SHARE, Fold, FormSearch, Lesson, thinned
 from glmserve.training.additive.terms import NamedTerms
 from glmserve.training.fit import NO_FEATURES, Fit, not_converged
 from glmserve.training.packaging import predictor_of
@@ -50,7 +50,12 @@ def fit_additive(plan: Plan, threads: Threads, on_progress: Callable[[Progress],
     spec, order = plan.spec, spill.kept(np.argsort(plan.train))
     rows = replace(plan, train=spill.take(plan.train, order)).training_rows()
     everything = spill.kept(np.arange(len(order)))
-    cells, variables = tally_cells(plan, rows.index, plan.features), Variables(rows, threads)
+    cells = tally_cells(plan, rows.index, plan.features)
+
+    def on_columns(share: float) -> None:
+        on_progress(Progress(stage="features", progress=FEATURES_SHARE * share))
+
+    variables = Variables(rows, threads, on_columns)
     target = Target(plan, rows.index, cells is not None, variables.strays)
     search = FormSearch(variables.basis, variables.recipe, target, threads, on_progress)
     folds = [fold for repeat in plan.folds for fold in _folds(plan, repeat, order, cells)]

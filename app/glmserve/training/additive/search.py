@@ -38,6 +38,8 @@ _CLOSE_ENOUGH = 1e-4
 # Learning holds some twenty arrays by weight. Beyond both of these, the folds take turns, and the
 # threads share each pass.
 _MANY_WEIGHTS, _MANY_MARGINS = 150_000, 200
+# Of a job's progress, what comes before the search.
+FEATURES_SHARE = 0.4
 
 
 class Fold(NamedTuple):
@@ -93,7 +95,8 @@ class FormSearch:
         self.texts_help: list[bool] = []
 
     def _report(self, share: float, loss: float | None = None) -> None:
-        self.on_progress(Progress(stage="cross_validation", progress=0.9 * share, loss=loss))
+        done = FEATURES_SHARE + (0.9 - FEATURES_SHARE) * share
+        self.on_progress(Progress(stage="cross_validation", progress=done, loss=loss))
 
     def _learn(self, form: Form, fold: Fold) -> Lesson:
         rows = thinned(fold.trained, _FOLD_ROWS if len(fold.held_out) else _FINAL_ROWS)

@@ -42,17 +42,14 @@ def split_rows(table: Table, rows: Ints, classes: Ints | None, split: Split) -> 
             field="split.test_size",
         )
     if split.time_column is not None:
-        times = table[split.time_column].gather(rows)
-        order = np.argsort(times, kind="stable")
-        rows, times = rows[order], times[order]
+        rows, times = _in_order(rows, table[split.time_column].gather(rows))
         sides = _cut(rows, times, n_train, "split.time_column", split.time_column)
         if split.group_column is None:
             return sides
         return _later_and_other(rows, times, _turns(table[split.group_column], rows, split), split)
     if split.group_column is not None:
-        turn = _turns(table[split.group_column], rows, split)
-        order = np.argsort(turn, kind="stable")
-        return _cut(rows[order], turn[order], n_train, "split.group_column", split.group_column)
+        rows, turn = _in_order(rows, _turns(table[split.group_column], rows, split))
+        return _cut(rows, turn, n_train, "split.group_column", split.group_column)
     if not split.shuffle:
         return rows[:n_train], rows[n_train:]
     if classes is not None and split.stratify is not False:
@@ -62,13 +59,17 @@ def split_rows(table: Table, rows: Ints, classes: Ints | None, split: Split) -> 
     return shuffled[n_test:], shuffled[:n_test]
 
 
+def _in_order(rows: Ints, keys: spill.Array) -> tuple[Ints, spill.Array]:
+    return spill.kept(rows[np.argsort(keys, kind="stable")]), spill.kept(np.sort(keys))  # type: ignore[return-value]
+
+
 def nearest_changes(keys: Floats | Ints, wanted: Ints) -> Ints:
     """For each wanted position in sorted keys, the nearest where the key changes. No repeats."""
-    changes = np.flatnonzero(keys[1:] != keys[:-1]) + 1
-    if not len(changes):
-        return changes
-    midpoints = (changes[1:] + changes[:-1]) / 2
-    return np.unique(changes[np.searchsorted(midpoints, wanted, side="right")])
+    own = keys.take(wanted, mode="clip")
+    before, after = keys.searchsorted(own), keys.searchsorted(own, "right")
+    is_before = (after == len(keys)) | ((before > 0) & (wanted - before < after - wanted))
+    changes = np.where(is_before, before, after)
+    return np.unique(changes[changes > 0])
 
 
 def refuse_divided_groups(groups: Column, rows: Ints, sides: Ints | Bools, field: str) -> None:
