@@ -12,6 +12,7 @@ import pytest
 
 from glmserve.errors import GlmserveError
 from glmserve.ingest.formats.csv.quotes import ends_in_quotes
+from glmserve.model.inputs import Input
 from tests.ingest.savers import arrow, json_lines, parquet
 
 ROWS = 420
@@ -26,7 +27,12 @@ TINY = {
     "ingest.formats.csv.tokeniser._SMALLEST_BLOCK": 1,
     "ingest.formats.csv.tokeniser._ROWS_A_BLOCK": 25,
     "ingest.formats.arrow.reader._CELLS_A_BLOCK": 1,
-    "ingest.formats.json.scanner.CHUNK": 3_000,
+    "ingest.formats.json.scanner.CHUNK": 1_000,
+    "ingest.formats.json.reader._MOST_RUNS": 3,
+}
+WIDE = {
+    "ingest.formats.csv.tokeniser._MANY_COLUMNS": 1,
+    "ingest.formats.arrow.parquet.ParquetReader.columns_at_once": 2,
 }
 SAMPLED = {
     "ingest.text_column.MOST_SPELLINGS": 60,
@@ -99,7 +105,7 @@ def outcome(files, content, options):
 
 def assert_same_in_blocks(files, monkeypatch, content, **options):
     whole = outcome(files, content, options)
-    for sizes in (TINY, SAMPLED):
+    for sizes in (TINY, WIDE, SAMPLED):
         for name, size in sizes.items():
             monkeypatch.setattr(f"glmserve.{name}", size)
         assert outcome(files, content, options) == whole
@@ -157,6 +163,32 @@ def test_late_words_keys_and_sums_are_found(files, monkeypatch):
 def test_a_broken_last_row_is_met_in_the_same_way(files, monkeypatch, last):
     content = "a,b\n" + '1,"two\nlines"\n' * ROWS + f"{last}\n" + "3,4\n" * 20
     assert_same_in_blocks(files, monkeypatch, content, max_cell_length=50)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_rows_are_cut_into_the_same_cells(files, monkeypatch, seed):
+    rng, wanted = random.Random(seed), [Input(name=name, type="number") for name in "ae"]
+    odd = ["", "NA", '"3"', '"x,y"', '"x', 'y"', '"1\n2"', '"a""b"', "\ufeffb", "inf", " 4", "7,8"]
+
+    def outcomes(content):
+        try:
+            return outcome(files, content, {}), files.to_predict(content, wanted)
+        except GlmserveError as error:
+            return outcome(files, content, {}), error.detail
+
+    for _ in range(25):
+        rows = [
+            [str(n + 0.5), rng.choice("pq"), rng.choice("rs"), str(n), "2.5"] for n in range(230)
+        ]
+        for _ in range(rng.randint(0, 2)):
+            rng.choice(rows[205:210])[rng.randrange(5)] = rng.choice(odd)
+        if rng.random() < 0.2:
+            rows[207][1:4] = ['"x,y"', "1"]
+        content = rng.choice(["\n", "\r\n"]).join(map(",".join, ["abcde", *rows]))
+        expected = outcomes(content)
+        with monkeypatch.context() as patch:
+            patch.setattr("glmserve.ingest.formats.csv.tokeniser._MANY_COLUMNS", 1)
+            assert outcomes(content) == expected
 
 
 def test_open_quotes_are_found_as_the_csv_module_finds_them():

@@ -79,13 +79,14 @@ class Spool:
             self._room = max(self._room, self._full_room // 3)
         start, size = self._size, sum(part.nbytes for part in parts)
         self._file.writelines([_HEADER.pack(previous, size), *parts])
-        self._file.flush()
         self._size += _HEADER.size + size
         return start
 
     def records(self, last: int) -> _Records:
         if last not in self._records:
             starts, sizes, at = [], [], last
+            if self._file:
+                self._file.flush()
             while self._file and at != _NONE:
                 starts.append(at + _HEADER.size)
                 at, size = _HEADER.unpack(os.pread(self._file.fileno(), _HEADER.size, at))

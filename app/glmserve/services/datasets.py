@@ -81,7 +81,8 @@ class Datasets:
         precedent: Precedent | None = None,
     ) -> bytes:
         with file.as_file(self._settings) as path:
-            table, facts = read_table(path, options, self._settings, precedent)
+            with self._stored.about_to_add(path):
+                table, facts = read_table(path, options, self._settings, precedent)
             return to_json(self._stored.add(dataset_id, table, facts, name, path))
 
     def read_original(self, dataset_id: str, earlier_id: str, options: ReadOptions) -> bytes:

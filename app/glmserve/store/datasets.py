@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,9 @@ class DatasetStore:
     def __init__(self, database: Database, files: DatasetFiles) -> None:
         self._database = database
         self._files = files
+
+    def about_to_add(self, original: Path) -> AbstractContextManager[None]:
+        return self._files.about_to_put(original)
 
     def add(
         self, dataset_id: str, table: Table, facts: DatasetFacts, name: str, original: Path

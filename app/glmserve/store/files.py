@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -129,6 +130,18 @@ class DatasetFiles:
     def put_table(self, dataset_id: str, table: Table) -> None:
         with self._create(dataset_id, TABLE) as sink:
             write_table(table, sink.write)
+
+    @contextmanager
+    def about_to_put(self, source: Path) -> Iterator[None]:
+        """It goes to the disk during the block, so that `put_file` need not wait for that."""
+        if not self._is_local or source.stat().st_size < _CHUNK_BYTES:
+            yield
+            return
+        with ThreadPoolExecutor(1) as background:
+            flushed = background.submit(_flush, str(source))
+            yield
+        with _guard():
+            flushed.result()
 
     def put_file(self, dataset_id: str, kind: str, source: Path) -> None:
         """`source` must never change: on the same disk, it is linked and not copied."""

@@ -23,10 +23,13 @@ class ParquetReader(ArrowReader):
     """Opening it checks the limits against the file's own index."""
 
     title = "a Parquet file"
+    columns_at_once = 2_000  # Each has its reader, and a page.
 
     def __init__(self, file: FileToRead) -> None:
         super().__init__(file)
         self.reading = Reading(format="parquet")
+        self._text_bytes: dict[tuple[int, ...], int] = {}
+        """For each run of fields that has been read, by its first."""
         limits = file.limits
         with self.refusing_damage():
             index = pq.read_metadata(file.path)
@@ -65,13 +68,14 @@ class ParquetReader(ArrowReader):
 
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         names = [self._field_names[at] for at in fields]
-        text_bytes = 0
+        self._text_bytes[key := tuple(fields[:1])] = 0
         with self._open() as parquet:
             for block in parquet.iter_batches(
                 min(rows, self._safe_rows), columns=names, use_threads=self._has_threads
             ):
-                text_bytes += sum(array.nbytes for array in block.columns if _is_text(array.type))
-                if text_bytes > self.file.limits.max_upload_bytes:
+                texts = (array for array in block.columns if _is_text(array.type))
+                self._text_bytes[key] += sum(array.nbytes for array in texts)
+                if sum(self._text_bytes.values()) > self.file.limits.max_upload_bytes:
                     raise too_many_bytes(self.file.limits)
                 yield block
 

@@ -39,6 +39,8 @@ class ArrowReader(FileReader):
     """Reads any format that can yield Arrow batches."""
 
     unused_options = ("encoding", "separator", "sheet", *LAYOUT_OPTIONS)
+    columns_at_once: int | None = None
+    """Of an upload, for a format that reads each column by itself."""
 
     def take_schema(self, schema: pa.Schema, rows: int, unpacked_bytes: int) -> None:
         """Checks the limits and names the columns, before any data is read."""
@@ -79,6 +81,15 @@ class ArrowReader(FileReader):
         self, positions: Sequence[int], types: Mapping[str, ColumnType], as_text: bool
     ) -> dict[int, Column | TextColumn | None]:
         """None for a column of binary data."""
+        found: dict[int, Column | TextColumn | None] = {}
+        size = self.columns_at_once or len(positions)
+        for first in range(0, len(positions), size):
+            found |= self._read_together(positions[first : first + size], types, as_text)
+        return found
+
+    def _read_together(
+        self, positions: Sequence[int], types: Mapping[str, ColumnType], as_text: bool
+    ) -> dict[int, Column | TextColumn | None]:
         found: dict[int, Column | TextColumn | None] = {}
         values: dict[int, SpooledValues] = {}
         for block in self._arrays(positions, 4 * _CELLS_A_BLOCK):

@@ -5,6 +5,8 @@ import csv
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -27,6 +29,7 @@ from glmserve.ingest.formats.csv.lines import (
 )
 from glmserve.ingest.formats.csv.plain import ARROW_GAPS, PlainColumns
 from glmserve.ingest.formats.csv.quotes import ends_in_quotes
+from glmserve.ingest.formats.csv.wide import wide_columns
 
 _CHUNK = 1 << 18
 # A carriage return that ends a chunk may be half of a line end.
@@ -37,6 +40,7 @@ _SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 16 << 20
 # Each block costs something per column, so a wide file's blocks are larger.
 _ROWS_A_BLOCK = 200
 _PART = 4 * _SMALLEST_BLOCK
+_MANY_COLUMNS = 1_000
 _NO_MARK = "\x1f"
 _ENDLESS = "A row is too long. Reading the lines one by one will name it."
 
@@ -163,8 +167,7 @@ class Tokeniser:
         """Each part's bytes and columns. After a None, they start again from the first row."""
         while True:
             try:
-                for part in self.body.parts(max(_PART, self._block_size)):
-                    yield part, self._converted(part)
+                yield from self._ahead(self.body.parts(max(_PART, self._block_size)))
                 return
             except pa.ArrowInvalid as error:
                 if self.body.is_repaired:
@@ -187,6 +190,27 @@ class Tokeniser:
 
     def as_text(self, part: bytes) -> list[pa.ChunkedArray]:
         return self._read(part, ())
+
+    def _ahead(self, parts: Iterator[bytes]) -> Iterator[tuple[bytes, list[pa.ChunkedArray]]]:
+        """While the caller takes one part, the next is read as if no column will become text."""
+        if self.body.end - self.body.start <= _PART or self.body.fields > _MANY_COLUMNS:
+            yield from ((part, self._converted(part)) for part in parts)
+            return
+
+        def guess(plain: set[int]) -> tuple[bytes | None, list[pa.ChunkedArray], set[int] | None]:
+            if part := next(parts, None):
+                with suppress(pa.ArrowInvalid):
+                    return part, self._read(part, plain), plain
+            return part, [], None
+
+        with ThreadPoolExecutor(1) as background:
+            part, arrays, plain = guess(set(self.plain))
+            while part:
+                if plain != self.plain:
+                    arrays = self._converted(part)
+                coming = background.submit(guess, set(self.plain))
+                yield part, arrays
+                part, arrays, plain = coming.result()
 
     def _converted(self, part: bytes) -> list[pa.ChunkedArray]:
         retries = 0
@@ -242,29 +266,49 @@ class Tokeniser:
 
     def _read(self, part: bytes, plain: Collection[int]) -> list[pa.ChunkedArray]:
         body, text, number = self.body, pa.string(), pa.float64()
+        if body.fields == len(self._layout.names) > _MANY_COLUMNS and (
+            found := wide_columns(
+                part, body.separator, body.fields, self._wanted, plain, self._one_column
+            )
+        ):
+            return found
         types = {str(at): number if at in plain else text for at in self._wanted}
         # Cells beyond the header must be empty, which the null type enforces.
         spare = [str(at) for at in range(len(self._layout.names), body.fields)]
         types |= dict.fromkeys(spare, pa.null())
-        table = pyarrow.csv.read_csv(
+        table = self._table(part, body.fields, types, self._block_size, self._layout.fields > 1)
+        return list(table.columns[: len(self._wanted)])
+
+    def _one_column(self, lines: bytes, type: pa.DataType) -> pa.ChunkedArray:
+        return self._table(lines, 1, {"0": type}, _SMALLEST_BLOCK, skips_empty=False)[0]
+
+    def _table(
+        self, part: bytes, fields: int, types: dict[str, pa.DataType], block: int, skips_empty: bool
+    ) -> pa.Table:
+        return pyarrow.csv.read_csv(
             pa.BufferReader(part),
             read_options=pyarrow.csv.ReadOptions(
-                column_names=[str(at) for at in range(body.fields)],
-                block_size=self._block_size,
+                column_names=[str(at) for at in range(fields)], block_size=block
             ),
             parse_options=pyarrow.csv.ParseOptions(
-                delimiter=body.separator,
+                delimiter=self.body.separator,
                 newlines_in_values=self.has_quotes,
-                ignore_empty_lines=self._layout.fields > 1,
+                ignore_empty_lines=skips_empty,
             ),
             convert_options=pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=ARROW_GAPS,
+                null_values=_gaps_in(part) if len(types) > _MANY_COLUMNS else ARROW_GAPS,
                 decimal_point=self._mark or _NO_MARK,
             ),
         )
-        return list(table.columns[: len(self._wanted)])
+
+
+def _gaps_in(part: bytes) -> list[str]:
+    """For each column, Arrow builds a table of 512 bytes for each letter of each gap's spelling."""
+    firsts = {gap[:1] for gap in ARROW_GAPS}
+    found = {first for first in firsts if first.encode() in part}
+    return [gap for gap in ARROW_GAPS if gap[:1] in found and gap.encode() in part]
 
 
 def _ragged(row: CsvRow, layout: CsvLayout) -> InvalidInput:

@@ -35,6 +35,7 @@ JSON_OPENING = (
     rb'(?:\xef\xbb\xbf)?\s*+(?:(?:```|//)[^\n]*+\s*+)*+(?:(?:\[\s*)?\{\s*["}]|\[\s*\[|\[\s*\]\s*\Z)'
 )
 _ROWS_A_BLOCK = 10_000
+_FEW_ROWS, _MOST_RUNS = 200, 6
 
 
 class _Block:
@@ -165,11 +166,20 @@ class JsonReader(FileReader):
         runs = scanner.runs()
         first = list(islice(runs, 2))
         if scanner.is_list or sum(map(len, first)) != 1:
-            yield from chain(first, runs)
+            yield from _joined(chain(first, runs))
             return
         records = records_in(first[0][0], self.file.expected)
         for start in range(0, len(records), _ROWS_A_BLOCK):
             yield records[start : start + _ROWS_A_BLOCK]
+
+
+def _joined(runs: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    """A block costs something for each column, and a run of wide records has very few."""
+    for records in runs:
+        for _ in range(_MOST_RUNS - 1):
+            if len(records) < _FEW_ROWS:
+                records += next(runs, [])
+        yield records
 
 
 @contextmanager
