@@ -14,6 +14,8 @@ from benchmarks.sections import (
     default_model,
     descent,
     drift,
+    fifty_million,
+    h2o,
     jobs,
     large_files,
     larger_than_memory,
@@ -45,17 +47,23 @@ SECTIONS = {
     "resilience": resilience.resilience,
     "large-files": large_files.large_files,
     "larger-than-memory": larger_than_memory.larger_than_memory,
+    "fifty-million": fifty_million.fifty_million,
+    "h2o": h2o.h2o,
     "memory": memory.memory,
     "python": python.python,
     "routes": routes.routes,
     "model-pages": model_pages.model_pages,
 }
+# Each takes minutes, and the first 50 GB of disk.
+ONLY_IF_NAMED = ("fifty-million", "h2o")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: all")
+    add(
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: nearly all"
+    )
     add("--case", action="append", default=[], help='words of its name: "lasso 500x10000"')
     add("--peer", action="append", choices=PEERS, help="run only this peer (repeatable)")
     add("--skip-peer", action="append", default=[], choices=PEERS, help="(repeatable)")
@@ -70,8 +78,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--time-limit", type=float, default=30, metavar="SECONDS", help="of one peer on one case")
     add("--data", type=Path, default=Path(__file__).parents[2] / "shared/data", help="real files")
     add("--suite", type=Path, help='for default-model: {name: {"target": …}}, beside NAME.csv.gz')
-    add("--rows", type=int, default=6_000_000, help="for larger-than-memory")
-    add("--job-memory", type=int, default=700_000_000, metavar="BYTES", help="the same")
+    add("--rows", type=int, help="for larger-than-memory, fifty-million and h2o")
+    add("--job-memory", type=int, metavar="BYTES", help="for the first two of those")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section is called {unknown.pop()}; choose from {', '.join(SECTIONS)}")
@@ -89,7 +97,8 @@ def find_peers(wanted: list[str]) -> dict[str, str | None]:
 def main() -> int:
     began, arguments = time.perf_counter(), parse_arguments()
     # The Explainable Boosting Machine takes longer than all the rest, so it runs only if named.
-    usual = [peer for peer in PEERS if peer != "interpret"]
+    usual = [peer for peer in PEERS if peer not in ("interpret", "h2o")]
+    usual += ["h2o"] if "h2o" in arguments.sections else []
     wanted = [] if arguments.ours else arguments.peer or usual
     versions = find_peers([peer for peer in wanted if peer not in arguments.skip_peer])
     options = Options(
@@ -109,7 +118,7 @@ def main() -> int:
     print(f"Peers: {peers or 'none'}.")
 
     shown: list[Row] = []
-    for name in arguments.sections or SECTIONS:
+    for name in arguments.sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]:
         rows = SECTIONS[name](options)
         if first := next(rows, None):
             print(f"\n### {SECTIONS[name].__doc__}\n\n{HEADER}")

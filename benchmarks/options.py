@@ -18,9 +18,9 @@ class Options:
     """The number of lines of cProfile's report to print for each fit."""
     threads: int
     time_limit: float
-    rows: int
-    job_memory: int
-    """Of the table that is larger than memory, and the bytes that its job may have."""
+    rows: int | None
+    job_memory: int | None
+    """Of a large table, and the bytes that its job may have. None for the section's own."""
 
     def wants(self, case: str) -> bool:
         """Each --case is a set of words, all of which must be in the name: "lasso 500x10000"."""

@@ -91,6 +91,55 @@ class Service:
                 done.set()
         look()
 
+    def cpu_seconds(self) -> float:
+        """Of the server and all its children, those that have ended too."""
+        total = 0.0
+        for process in (self.process, *self.process.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+    @contextmanager
+    def memory_together(self) -> Iterator["Together"]:
+        """The most that the server and all its children held at once, during the block."""
+        most, done = Together(), threading.Event()
+
+        def look() -> None:
+            once = resident = 0
+            for process in (self.process, *self.process.children(recursive=True)):
+                with suppress(OSError, IndexError, psutil.Error):
+                    peak, now = peak_bytes(process.pid), process.memory_full_info()
+                    Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the peak
+                    once += now.pss + max(peak - now.rss, 0)
+                    resident += max(peak, now.rss)
+            most.shared_once = max(most.shared_once, once)
+            most.resident = max(most.resident, resident)
+
+        def keep_looking() -> None:
+            while not done.wait(0.5):
+                look()
+
+        look()
+        most.shared_once = most.resident = 0
+        with ThreadPoolExecutor(1) as background:
+            looking = background.submit(keep_looking)
+            try:
+                yield most
+            finally:
+                done.set()
+        looking.result()
+        look()
+
+
+@dataclass
+class Together:
+    """Bytes. Between two looks, each process counts with its peak, so no burst is missed."""
+
+    shared_once: int = 0
+    """By PSS, which divides a shared page among the processes that have it."""
+    resident: int = 0
+    """By RSS, which counts it in each."""
+
 
 @contextmanager
 def glmserve(cores: Sequence[int] = CORES, **settings: object) -> Iterator[Service]:

@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 HOME = Path(__file__).parent.parent / ".peers"
-PEERS = ("glmnet", "adelie", "scikit-learn", "glum", "mlserver", "lightgbm", "interpret")
+PEERS = ("glmnet", "adelie", "scikit-learn", "glum", "mlserver", "lightgbm", "interpret", "h2o")
 _PACKAGES = {
     "adelie": ["adelie", "numpy<2"],
     "glum": ["glum"],
+    "h2o": ["h2o"],
     "interpret": ["interpret-core", "pandas", "scikit-learn"],
     "lightgbm": ["lightgbm", "pandas", "scikit-learn"],
     "mlserver": ["mlserver", "mlserver-sklearn"],

@@ -20,14 +20,16 @@ LASSO = {"penalty": {"kind": "lasso"}}
 CLASSICAL = {"features": {"expand": "none"}}
 NUMBERS, CATEGORIES, LEVELS = 26, 4, 12
 DATES, DATE_ROWS = 100, 20_000
+ROWS, JOB_MEMORY = 6_000_000, 700_000_000
 _BLOCK = 250_000
 
 
 def larger_than_memory(options: Options) -> Iterator[Row]:
     """Jobs that don't fit their memory: the peak resident size of the training process"""
-    shape = f"{options.rows:,} × {NUMBERS + CATEGORIES}"
+    rows = options.rows or ROWS
+    shape = f"{rows:,} × {NUMBERS + CATEGORIES}"
     with tempfile.TemporaryDirectory() as name:
-        tall = cache(partial(write_tall, Path(name) / "tall.parquet", options.rows))
+        tall = cache(partial(write_tall, Path(name) / "tall.parquet", rows))
         dated = cache(partial(write_dates, Path(name) / "dates.parquet"))
         yield from measured(
             options,
@@ -60,7 +62,10 @@ def write_tall(path: Path, rows: int) -> tuple[Path, float]:
 
     first, *others = (min(_BLOCK, rows - done) for done in range(0, rows, _BLOCK))
     table = block(first)
-    with pyarrow.parquet.ParquetWriter(path, table.schema, compression="none") as writer:
+    coded = [f"c{i}" for i in range(CATEGORIES)]
+    with pyarrow.parquet.ParquetWriter(
+        path, table.schema, compression="none", use_dictionary=coded, write_statistics=False
+    ) as writer:
         writer.write_table(table)
         for size in others:
             writer.write_table(block(size))
@@ -79,10 +84,11 @@ def write_dates(path: Path) -> Path:
 
 
 def _tall(path: Path, true_loss: float, spec: dict[str, Any], options: Options, row: Row) -> None:
-    with glmserve(job_slots=1, max_job_memory_bytes=options.job_memory) as service:
+    limit = options.job_memory or JOB_MEMORY
+    with glmserve(job_slots=1, max_job_memory_bytes=limit) as service:
         model, idle, peak = _cost(service, path, spec, row)
-    row.ours, row.theirs = megabytes(peak), f"the limit {megabytes(options.job_memory)}"
-    row.ratio, row.at_most = peak / options.job_memory, 1
+    row.ours, row.theirs = megabytes(peak), f"the limit {megabytes(limit)}"
+    row.ratio, row.at_most = peak / limit, 1
     row.notes.append(f"{megabytes(idle)} when idle")
     row.check("log loss", abs(model["metrics"]["test"]["log_loss"] / true_loss - 1), 0.01)
 

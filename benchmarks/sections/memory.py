@@ -36,6 +36,8 @@ def memory(options: Options) -> Iterator[Row]:
             2_000_000,
             "parquet",
         ),
+        "300 rows of 50,000 numbers, CSV": (partial(_numbers, width=50_000), 300, "csv"),
+        "300 rows of 50,000 numbers, Parquet": (partial(_numbers, width=50_000), 300, "parquet"),
     }
     return measured(options, {name: partial(_measure, *file) for name, file in files.items()})
 
@@ -43,7 +45,8 @@ def memory(options: Options) -> Iterator[Row]:
 def _measure(make: Maker, rows: int, format: str, options: Options, row: Row) -> None:
     with glmserve(job_slots=1) as service:
         service.http.timeout = None
-        small = service.upload_file(_written(make, 2_000, service.folder / f"small.{format}"))
+        few = _written(make, min(rows // 10, 2_000), service.folder / f"small.{format}")
+        small = service.upload_file(few)
         spec = {"target": "y", "penalty": {"kind": "ridge"}}
         model = service.train(small, spec)["model_id"]
         path = _written(make, rows, service.folder / f"large.{format}")
@@ -100,8 +103,8 @@ def _written(make: Maker, rows: int, path: Path) -> Path:
     return path
 
 
-def _numbers(random: np.random.Generator, rows: int) -> pa.Table:
-    columns = {f"x{at}": random.normal(size=rows).round(4) for at in range(29)}
+def _numbers(random: np.random.Generator, rows: int, width: int = 30) -> pa.Table:
+    columns = {f"x{at}": random.normal(size=rows).round(4) for at in range(width - 1)}
     return pa.table({**columns, "y": (columns["x0"] > random.logistic(size=rows)).astype(int)})
 
 
