@@ -33,7 +33,8 @@ def run_h2o(path: Path, folds: int) -> dict[str, Any]:
         with listening(command, env, CORES, port, "/3/Cloud") as (_, node):
             script = [python, SCRIPTS / "h2o_lasso.py", port, node.pid, path, folds]
             output = subprocess.check_output(list(map(str, script)), env=env, text=True)
-    return dict(json.loads(output.splitlines()[-1]))
+    # The client prints its own lines around it.
+    return dict(json.loads(next(line for line in output.splitlines() if line.startswith("{"))))
 
 
 def _free_pair() -> int:

@@ -15,7 +15,7 @@ from benchmarks.results import Row, duration, figure, measured
 from benchmarks.sections.larger_than_memory import CATEGORIES, LASSO, NUMBERS, write_tall
 from benchmarks.service import glmserve
 
-ROWS, FOLDS = 250_000, 10
+ROWS, FOLDS = 150_000, 10
 _SPLIT = {"test_column": {"column": "tested", "value": 1}}
 
 
