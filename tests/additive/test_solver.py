@@ -48,8 +48,9 @@ def random_basis(rows, seed=0, lower=None):
 
 
 @pytest.mark.parametrize("kept", ["all", "copied", "picked"])
+@pytest.mark.parametrize("outputs", [1, 4, 7])
 @pytest.mark.parametrize("rows", [1, 7, 300, 70_000])
-def test_passes_are_products_with_the_design(rows, kept, monkeypatch):
+def test_passes_are_products_with_the_design(rows, outputs, kept, monkeypatch):
     (basis, dense), random = random_basis(rows), np.random.default_rng(1)
     if kept == "picked":
         monkeypatch.setattr("glmserve.additive.basis._MOST_COPIED", 0)
@@ -57,7 +58,7 @@ def test_passes_are_products_with_the_design(rows, kept, monkeypatch):
         some = np.flatnonzero((np.arange(rows) % 5 != 3) | (kept == "all"))
         basis, dense, rows = basis.on_rows(some, Threads(2)), dense[:, some], len(some)
     assert bool(len(basis.tables.rows)) == (kept == "picked" and rows > 1)
-    weights, values = random.normal(size=(2, len(dense))), random.normal(size=(2, rows))
+    weights, values = random.normal(size=(outputs, len(dense))), random.normal(size=(outputs, rows))
     np.testing.assert_allclose(basis.times(weights), weights @ dense, atol=1e-9)
     np.testing.assert_allclose(basis.products(values), values @ dense.T, atol=1e-8)
     chosen = np.arange(1, len(dense), 3)

@@ -13,6 +13,7 @@ from glmserve import spill
 from glmserve.additive.margins import Margin
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import tables as kernels
+from glmserve.glm.kernels.class_tables import LANES, pass_terms
 from glmserve.glm.threads import Threads
 
 NO_MARGIN = -1
@@ -38,6 +39,25 @@ def _joined(arrays: list[Floats | None]) -> tuple[Floats, list[Floats | None]]:
         None if one is None else joined[start : start + one.size].reshape(one.shape)
         for one, start in zip(arrays, starts, strict=False)
     ]
+
+
+def _side_by_side(values: Floats) -> Floats:
+    """Of (outputs, entries): (entries, padded outputs)."""
+    if len(values) == 1:
+        return values.T
+    out = _zeros(values.shape[1], len(values))
+    out[:, : len(values)] = values.T
+    return out
+
+
+def _zeros(entries: int, outputs: int) -> Floats:
+    """With several outputs padded for `class_tables`, whose vectors must not span cache lines."""
+    if outputs == 1:
+        return np.zeros((entries, 1))
+    size = outputs + -outputs % LANES
+    room = np.zeros(entries * size + LANES)
+    start = -(room.ctypes.data // room.itemsize) % LANES
+    return room[start : start + entries * size].reshape(entries, size)
 
 
 class Basis:
@@ -127,10 +147,10 @@ class Basis:
         return line[self.tables.rows] if len(self.tables.rows) else line
 
     def cells(self, weights: Floats) -> Floats:
-        """(outputs, cells): the terms' tables."""
-        cells = np.empty((len(weights), self.tables.cell_starts[-1]))
-        for own, out in zip(weights, cells, strict=True):
-            kernels.map_terms(self.tables, self._functions, True, own, out)
+        """(cells, padded outputs): the terms' tables."""
+        given = _side_by_side(weights)
+        cells, size = _zeros(self.tables.cell_starts[-1], len(weights)), given.shape[1]
+        kernels.map_terms(self.tables, self._functions, True, size, given.ravel(), cells.ravel())
         return cells
 
     def times(self, weights: Floats) -> Floats:
@@ -140,10 +160,16 @@ class Basis:
             values += (self._words @ weights[:, 1 : self.bag_starts[-1]].T).T
 
         def add(row: int) -> None:
-            for own, out in zip(cells, values[:, row : row + size], strict=True):
-                kernels.add_terms(self.tables, own, 0, len(self.terms), row, out)
+            out, count = values[:, row : row + size], len(self.terms)
+            if len(weights) == 1:
+                kernels.add_terms(self.tables, cells.ravel(), 0, count, row, out[0])
+            else:
+                by_row = _side_by_side(out)
+                pass_terms(self.tables, True, cells, 0, count, row, by_row)
+                out[:] = by_row.T[: len(out)]
 
-        size = min(self.threads.shares(self.n_rows, self._work)[0].stop, _BLOCK_ROWS) or 1
+        longest = self.threads.shares(self.n_rows, self._work)[0].stop
+        size = max(min(longest, _BLOCK_ROWS // cells.shape[1]), 1)
         self.threads.map(add, range(0, self.n_rows, size), self._work)
         return values
 
@@ -152,7 +178,8 @@ class Basis:
         count, bags = 1 + max(map(max, owners), default=0), len(self.bag_starts) - 1
         starts = np.append(self.bag_starts[:-1], self.tables.feature_starts)
         weights = weights / np.repeat([1, *map(len, owners)], np.diff(starts, prepend=0))
-        tables, owned = self.cells(weights), [list[int]() for _ in range(count)]
+        tables = [self.cells(own[None]).ravel() for own in weights]
+        owned = [list[int]() for _ in range(count)]
         for term, lines in enumerate(owners, -bags):
             for line in lines:
                 owned[line].append(term)
@@ -170,17 +197,24 @@ class Basis:
             yield values
 
     def sums(self, values: Floats) -> Floats:
-        """(outputs, cells): the sums of the values in each cell."""
+        """(cells, padded outputs): the sums of the values in each cell."""
 
         def add(task: tuple[int, slice]) -> None:
             run, terms = task
-            for row in range(run * length, min((run + 1) * length, self.n_rows), _BLOCK_ROWS):
-                for own, out in zip(values[:, row : row + _BLOCK_ROWS], sums[run], strict=True):
-                    kernels.sum_by_cell(self.tables, own, terms.start, terms.stop, row, out)
+            stop, size = (
+                min((run + 1) * length, self.n_rows),
+                _BLOCK_ROWS // sums[run].shape[1] or 1,
+            )
+            for row in range(run * length, stop, size):
+                own, ends = values[:, row : min(row + size, stop)], (terms.start, terms.stop, row)
+                if len(values) == 1:
+                    kernels.sum_by_cell(self.tables, own[0], *ends, sums[run].ravel())
+                else:
+                    pass_terms(self.tables, False, sums[run], *ends, _side_by_side(own))
 
         length = -(-self.n_rows // (_MOST_RUNS * _BLOCK_ROWS)) * _BLOCK_ROWS
         runs = range(-(-self.n_rows // length))
-        sums = [np.zeros((len(values), self.tables.cell_starts[-1])) for _ in runs]
+        sums = [_zeros(self.tables.cell_starts[-1], len(values)) for _ in runs]
         # Where the runs are too few for the threads, those share out the terms too.
         shares = self.threads.shares(len(self.terms), self._work * (len(runs) < self.threads.count))
         self.threads.map(add, list(product(runs, shares)), self._work)
@@ -188,13 +222,14 @@ class Basis:
 
     def products(self, values: Floats, squared: bool = False, sums: Floats | None = None) -> Floats:
         """Of the values with each feature or, nearly, with its square."""
-        out = np.empty((len(values), self.width))
+        sums = self.sums(values) if sums is None else sums
+        by_feature = np.empty((self.width, size := sums.shape[1]))
+        functions = self._squares if squared else self._functions
+        kernels.map_terms(self.tables, functions, False, size, sums.ravel(), by_feature.ravel())
+        out = np.ascontiguousarray(by_feature.T[: len(values)])
         out[:, 0] = values.sum(axis=1)
         if self._words is not None:
             out[:, 1 : self.bag_starts[-1]] = (self._words.T @ values.T).T
-        functions = self._squares if squared else self._functions
-        for own, line in zip(self.sums(values) if sums is None else sums, out, strict=True):
-            kernels.map_terms(self.tables, functions, False, own, line)
         return out
 
     def dense_blocks(self, features: Ints) -> Iterator[tuple[slice, Floats]]:

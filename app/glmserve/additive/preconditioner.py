@@ -5,7 +5,7 @@ penalty outweighs their overlap.
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from glmserve import spill
 from glmserve.additive.basis import Basis
@@ -54,7 +54,8 @@ class Preconditioner:
             for output, gram in enumerate(self.grams):
                 centred = block - means[output]
                 centred *= roots[output]
-                gram += blas.ssyrk(1.0, centred.astype(np.float32).T, trans=1, lower=1)
+                single = centred.astype(np.float32)
+                gram += (single @ single.T).T
                 across[output] += centred[strong] @ centred.T
         for gram, own, total in zip(self.grams, across, self.totals, strict=True):
             gram[strong], gram[:, strong] = own, own.T

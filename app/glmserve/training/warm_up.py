@@ -28,6 +28,7 @@ def warm_up() -> None:
         (tall, "amount", {"features": {"expand": "none"}}),
         (tall, "flag", {"penalty": lasso}),
         (tall, "flag", {"penalty": lasso, "features": {"exclude": ["group"]}}),
+        (tall, "group", {}),
         (wide, "amount", {"penalty": lasso}),
         (tall, "amount", descent),
         (tall, "flag", descent),

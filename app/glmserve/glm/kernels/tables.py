@@ -37,7 +37,7 @@ class Tables(NamedTuple):
 
 
 @inlined
-def _between(position: float, last: int) -> tuple[np.uint64, float]:
+def between(position: float, last: int) -> tuple[np.uint64, float]:
     """The slot below, which is at most `last`, and the share of the one above."""
     slot = min(np.int32(position), np.int32(last))
     return np.uint64(np.uint32(slot)), float(position - np.float32(slot))
@@ -49,14 +49,14 @@ def _slot(position: float) -> np.uint64:
 
 
 @subroutine
-def _pick(line: Floats, rows: NDArray[np.uint32], out: Floats) -> None:
+def pick(line: Floats, rows: NDArray[np.uint32], out: Floats) -> None:
     for row in range(len(out)):
         out[row] = line[rows[row]]
 
 
 @inlined
 def _room(tables: Tables, count: int) -> int:
-    """For the positions that `_pick` gives."""
+    """For the positions that `pick` gives."""
     return count if len(tables.rows) else 0
 
 
@@ -65,30 +65,30 @@ def _add_term(
     tables: Tables, a: int, b: int, table: Floats, start: int, picked: Floats, out: Floats
 ) -> None:
     one, last, stop = np.uint64(1), tables.slots[a] - 2, start + len(out)
-    _pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
+    pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
     first = picked[0] if len(tables.rows) else tables.positions[tables.lines[a], start:stop]
     if b < 0:
         for row in range(len(out)):
             if tables.interpolates[a]:
-                i, up = _between(first[row], last)
+                i, up = between(first[row], last)
                 out[row] += table[i] + up * (table[i + one] - table[i])
             else:
                 out[row] += table[_slot(first[row])]
         return
-    _pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
+    pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
     second = picked[1] if len(tables.rows) else tables.positions[tables.lines[b], start:stop]
     width, end = np.uint64(tables.slots[b]), tables.slots[b] - 2
     if tables.interpolates[a]:
         for row in range(len(out)):
-            i, up = _between(first[row], last)
-            j, right = _between(second[row], end)
+            i, up = between(first[row], last)
+            j, right = between(second[row], end)
             j += i * width
             low = table[j] + right * (table[j + one] - table[j])
             high = table[j + width] + right * (table[j + width + one] - table[j + width])
             out[row] += low + up * (high - low)
     elif tables.interpolates[b]:
         for row in range(len(out)):
-            j, right = _between(second[row], end)
+            j, right = between(second[row], end)
             j += _slot(first[row]) * width
             out[row] += table[j] + right * (table[j + one] - table[j])
     else:
@@ -118,26 +118,26 @@ def _sum_term(
 ) -> None:
     """Rows take turns at `_COPIES` copies of the table, which lie `stride` apart."""
     one, last, stop = np.uint64(1), tables.slots[a] - 2, start + len(values)
-    _pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
+    pick(tables.positions[tables.lines[a]], tables.rows[start:], picked[0])
     first = picked[0] if len(tables.rows) else tables.positions[tables.lines[a], start:stop]
     if b < 0:
         for row in range(len(values)):
             copy = np.uint64((row & _COPIES - 1) * stride)
             if tables.interpolates[a]:
-                i, up = _between(first[row], last)
+                i, up = between(first[row], last)
                 high = up * values[row]
                 table[copy + i] += values[row] - high
                 table[copy + i + one] += high
             else:
                 table[copy + _slot(first[row])] += values[row]
         return
-    _pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
+    pick(tables.positions[tables.lines[b]], tables.rows[start:], picked[1])
     second = picked[1] if len(tables.rows) else tables.positions[tables.lines[b], start:stop]
     width, end = np.uint64(tables.slots[b]), tables.slots[b] - 2
     if tables.interpolates[a]:
         for row in range(len(values)):
-            i, up = _between(first[row], last)
-            j, right = _between(second[row], end)
+            i, up = between(first[row], last)
+            j, right = between(second[row], end)
             j += i * width + np.uint64((row & _COPIES - 1) * stride)
             high = up * values[row]
             low = values[row] - high
@@ -147,7 +147,7 @@ def _sum_term(
             table[j + width + one] += high * right
     elif tables.interpolates[b]:
         for row in range(len(values)):
-            j, right = _between(second[row], end)
+            j, right = between(second[row], end)
             j += _slot(first[row]) * width + np.uint64((row & _COPIES - 1) * stride)
             high = right * values[row]
             table[j] += values[row] - high
@@ -178,9 +178,12 @@ def sum_by_cell(
 
 @kernel
 def map_terms(
-    tables: Tables, functions: Floats, to_cells: bool, given: Floats, out: Floats
+    tables: Tables, functions: Floats, to_cells: bool, size: int, given: Floats, out: Floats
 ) -> None:
-    """Turn features' weights into the tables' cells or, transposed, sums by cell into products."""
+    """Turn features' weights into the tables' cells or, transposed, sums by cell into products.
+
+    Each feature and each cell has `size` values, side by side.
+    """
     starts, slots, ranks = tables.function_starts, tables.slots, tables.ranks
     have, want = (ranks, slots) if to_cells else (slots, ranks)
     # To Fortran, which reads arrays by columns, each matrix is its own transpose.
@@ -188,16 +191,21 @@ def map_terms(
     half = np.empty(0)
     for term in range(len(tables.margins)):
         a, b = tables.margins[term, 0], tables.margins[term, 1]
-        cell, feature = tables.cell_starts[term], tables.feature_starts[term]
+        cell, feature = size * tables.cell_starts[term], size * tables.feature_starts[term]
         source, target = (
             given[feature if to_cells else cell :],
             out[cell if to_cells else feature :],
         )
-        run = want[b] if b >= 0 else 1
+        run = size * (want[b] if b >= 0 else 1)
         if b >= 0 and starts[b] < starts[b + 1]:
             half = half if len(half) >= run * have[a] else np.empty(run * have[a])
-            dgemm((on_left, PLAIN, run, have[a], have[b], 1.0, functions[starts[b] :], slots[b],
-                   source, have[b], 0.0, half, run))  # fmt: skip
+            if size == 1:
+                dgemm((on_left, PLAIN, run, have[a], have[b], 1.0, functions[starts[b] :], slots[b],
+                       source, have[b], 0.0, half, run))  # fmt: skip
+            for i in range(have[a] if size > 1 else 0):
+                dgemm((PLAIN, on_right, size, want[b], have[b], 1.0, source[i * have[b] * size :],
+                       size, functions[starts[b] :], slots[b], 0.0, half[i * run :],
+                       size))  # fmt: skip
             source = half[0:]
         if starts[a] < starts[a + 1]:
             dgemm((PLAIN, on_right, run, want[a], have[a], 1.0, source, run,
@@ -218,7 +226,7 @@ def write_features(tables: Tables, functions: Floats, factors: Ints, row: int, o
             if margin < 0:
                 continue
             whole = tables.positions[tables.lines[margin]]
-            _pick(whole, tables.rows[row:], picked)
+            pick(whole, tables.rows[row:], picked)
             positions = picked if len(tables.rows) else whole[row : row + len(values)]
             start, slots = tables.function_starts[margin], tables.slots[margin]
             if start == tables.function_starts[margin + 1]:
@@ -227,5 +235,5 @@ def write_features(tables: Tables, functions: Floats, factors: Ints, row: int, o
                 continue
             table = functions[start + rank * slots :]
             for i in range(len(values)):
-                slot, up = _between(positions[i], slots - 2)
+                slot, up = between(positions[i], slots - 2)
                 values[i] *= table[slot] + up * (table[slot + np.uint64(1)] - table[slot])

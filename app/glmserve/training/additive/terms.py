@@ -78,12 +78,12 @@ class NamedTerms:
 
     @cached_property
     def _cell_shares(self) -> list[Floats]:
-        return self._tables(self.basis.sums(self.shares[None])[0])
+        return self._tables(self.basis.sums(self.shares[None])[:, 0])
 
     def linear_predictor(self, weights: Floats) -> LinearPredictor:
         """Of one output's weights. The basis must have all the training rows."""
         intercept, terms = float(weights[0]), []
-        tables = self._tables(self.basis.cells(self.centred(weights[None]))[0])
+        tables = self._tables(self.basis.cells(self.centred(weights[None]))[:, 0])
         for rulers, table, shares in zip(self.rulers, tables, self._cell_shares, strict=True):
             mean = float(table @ shares)
             if len(rulers) == 1:
@@ -110,7 +110,7 @@ class NamedTerms:
         """The coefficients of the columns whose whole effect is one straight line."""
         uses = Counter(column for own in self.columns for column in own)
         tables, found = (
-            self._tables(self.basis.cells(self.centred(weights[None]))[0]),
+            self._tables(self.basis.cells(self.centred(weights[None]))[:, 0]),
             dict[str, float](),
         )
         for (ruler, *others), table in zip(self.rulers, tables, strict=True):
