@@ -138,6 +138,8 @@ def base_design(
 
     # Short columns are all interpreter time, which threads don't share.
     threads.map(gather, range(1, len(dense), at_once), 10 * dense.size * (n_rows > 5_000))
+    if is_swollen:
+        training.release()
     too_large = np.flatnonzero(~np.isfinite(summary[SQUARES].sum(axis=0)))
     if len(too_large):
         raise FitFailed(

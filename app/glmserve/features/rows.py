@@ -113,6 +113,11 @@ class TrainingRows:
     def coding(self, name: str, part: DatePart | None = None) -> Coding:
         return Coding.of(self.table[name], self.index, self.weights, part)
 
+    def release(self) -> None:
+        """All columns at once, since reading one maps pages of its neighbours again."""
+        for column in self.table:
+            column.release()
+
     def numbers(self, name: str) -> Floats:
         values: Floats = self.table[name].gather(self.index)
         return values

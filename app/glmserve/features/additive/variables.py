@@ -210,6 +210,7 @@ class Variables:
                 variables.append(Variable(curve, levels, pair_curve, pair_levels, rest))
         grouped = rows.spec.split.group_column
         groups = place(bases.levels(rows.coding(grouped), "groups") if grouped else None)
+        rows.release()
         self.strays = {name: strays[name] for name in names if len(strays.get(name, ()))}
         """By column, the places of the rows whose value looks mistyped."""
         self.texts, self.bags = [bag.column for bag in bags], [bag for bag in bags if bag.words]

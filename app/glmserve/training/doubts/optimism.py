@@ -64,6 +64,7 @@ def optimism_warnings(
         return []
     shuffled, dependence = _Run(plan, fit, report), Dependence(plan, fit, share)
     found, entity, time = [], dependence.entity(), dependence.time()
+    del dependence
     if entity:
         found += _tried(shuffled, entity, "group_column", method)
     # A file that is written entity by entity looks like a series.
