@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from glmserve.glm.solvers.tall import OnFewRows
 from tests.glm.awkward import KINDS, awkward_table
 from tests.training.fits import FAMILIES, draw_target, fit
 from tests.training.reference import Reference
@@ -31,10 +32,22 @@ def test_tall(family, kind):
     check(*awkward_table(kind, family, *TALL, seed), (1, 0.3)[seed % 2], every=2)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_tall_classes_as_if_the_table_were_large(family, kind, monkeypatch):
+    monkeypatch.setattr(OnFewRows, "suits", lambda *_: False)
+    test_tall(family, kind)
+
+
 @pytest.mark.parametrize("kind", ["heavy_tails", "outlying_cells", "outlying_rows", "sparse"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_wide(family, kind):
     check(*awkward_table(kind, family, *WIDE, FAMILIES.index(family)), every=5)
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_wide_elastic_net(family):
+    check(*awkward_table("heavy_tails", family, *WIDE, 0), 0.5, every=10)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
@@ -57,8 +70,9 @@ def test_coordinate_descent(family):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_a_held_out_row_that_alone_tells_two_columns_apart(family, seed):
+def test_a_held_out_row_that_alone_tells_two_columns_apart(family, seed, monkeypatch):
     """Its values are ordinary, but it holds nearly all the variance of their difference."""
+    monkeypatch.setattr(OnFewRows, "suits", lambda *_: False)  # It shares no Hessian.
     random = np.random.default_rng(seed)
     x, gap, other = random.normal(size=(3, 2_000))
     data = {"x": x, "twin": x + 0.003 * gap, "other": other}

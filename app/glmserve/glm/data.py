@@ -26,7 +26,7 @@ OfRows: TypeAlias = Callable[[Floats, Floats], Floats]
 
 # Numbers in a block of linear predictors: it should stay in the cache.
 _BLOCK = 57_000
-_NO_WEIGHTS = np.empty(0)
+NO_WEIGHTS = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class TrainingData:
         `held_out` (models, 2) gains the sums of the others' squares and fourth powers, weighted.
         """
         flat = values.reshape(len(shares), -1, values.shape[-1])
-        weights = _NO_WEIGHTS if self.weights is None else self.weights
+        weights = NO_WEIGHTS if self.weights is None else self.weights
         sums = np.zeros((len(shares), 2)) if held_out is None else held_out
         weigh_rows(flat, first, self.design.edges, shares, weights, sums)
         return values
@@ -263,13 +263,22 @@ class TrainingData:
     def mean_deviance(self, base: Floats, segments: Bools) -> Floats:
         """Of weights (models, outputs, width). Under squared loss, the moments spare the pass."""
         if self.family.is_quadratic and self.design.sizes @ segments > self.design.width:
-            change, products = base[:, 0] - self.null_base, segments @ self.null_products[:, 0]
-            along, null = change @ self.moments_of(segments) + 2 * products[:-1], products[-1]
-            quick: Floats = null + np.vecdot(change, along)
-            # A near-perfect fit has lost its digits in that difference.
-            if quick.min() > 1e-7 * null:
-                return np.asarray(quick / (self.segment_weights @ segments))
+            quick = self.deviance_by_moments(base, segments, self.moments_of(segments))
+            if quick is not None:
+                return quick
         return self.mean(self.family.deviance, base, segments)
+
+    def deviance_by_moments(self, base: Floats, segments: Bools, moments: Floats) -> Floats | None:
+        """Under squared loss. All three may be stacks. None if that would be inexact."""
+        change = base[..., 0, :] - self.null_base
+        products = (segments @ self.null_products[:, 0])[..., None, :]
+        along, null = change @ moments + 2 * products[..., :-1], products[..., -1]
+        total = null + np.vecdot(change, along)
+        # A near-perfect fit has lost its digits in that difference.
+        is_exact = (total > 1e-7 * null).all()
+        return (
+            np.asarray(total / (segments @ self.segment_weights)[..., None]) if is_exact else None
+        )
 
     def triangle(self, features_of: Callable[[Floats], Floats], base: Floats | None) -> Floats:
         """R of the QR of some features, with the null model's residual as a last column.

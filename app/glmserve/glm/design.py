@@ -61,6 +61,12 @@ class Design:
         return len(self.dense) + 4 * len(self.indicators) / self.n_rows
 
     @property
+    def is_small_as_dense(self) -> bool:
+        """Whether it has indicators, but so few that products are quicker with them made dense."""
+        has_few = len(self.dense) < self.width <= 2 * self.entries_per_row
+        return has_few and self.width * self.n_rows < 1e6
+
+    @property
     def rows_for_moments(self) -> int:
         """Few enough to stay in the cache, and enough to outweigh setting up the indicators."""
         return max(2048, 2**17 // len(self.dense), 30 * (self.width - len(self.dense)))

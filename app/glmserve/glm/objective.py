@@ -24,11 +24,20 @@ from glmserve.glm.shape import is_wide
 from glmserve.glm.threads import Threads
 from glmserve.model.families import Family
 
+# Under this many columns, a product with a segment's moments takes less time than its call.
+_NARROW = 128
+
+
+def entries_of(maps: Maps, features: Ints) -> tuple[Ints, Ints]:
+    """The features' entries in one list, and where each one's start in it."""
+    firsts = maps.starts[features]
+    lengths = maps.starts[features + 1] - firsts
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    return starts, np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+
 
 def keep_features(maps: Maps, kept: Ints) -> Maps:
-    lengths = np.diff(maps.starts)[kept]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    entries = np.repeat(maps.starts[kept] - starts[:-1], lengths) + np.arange(starts[-1])
+    starts, entries = entries_of(maps, kept)
     values, constant = maps.values.take(entries, axis=1), maps.constant.take(kept, axis=1)
     return Maps(starts, maps.columns[entries], values, constant)
 
@@ -257,6 +266,15 @@ class Objective:
         """Of a fold's weights (models, outputs, features), on its training rows or on others."""
         base = self.to_base(weights[None], self.all_folds[fold, None])[0]
         return self.data.mean_deviance(base, self.trains_on[fold] if segments is None else segments)
+
+    def segment_deviances(self, weights: Floats, segments: Ints) -> Floats | None:
+        """`mean_deviance` of each fold on one segment, if small moments give them all at once."""
+        data = self.data
+        if not self.family.is_quadratic or self.width >= min(data.design.sizes.min(), _NARROW):
+            return None
+        base = self.to_base(weights, self.all_folds[: len(segments)])
+        chosen = segments[:, None] == np.arange(len(data.moments))
+        return data.deviance_by_moments(base, chosen, np.array(data.moments)[segments])
 
     def mean_products(self, values: Floats) -> Floats:
         """(folds, len(values), width): of values by row with the base columns, in training."""

@@ -20,16 +20,17 @@ def _table(rows: int, numbers: int) -> Table:
 
 def warm_up() -> None:
     """Train small models that between them reach every kernel, the commonest first."""
-    tall, wide = _table(60, 3), _table(20, 300)
+    tall, long, wide = _table(60, 3), _table(9_000, 3), _table(20, 300)
     lasso = {"kind": "lasso", "lambda": 0.1}
     descent = {"penalty": lasso, "solver": {"kind": "gradient_descent", "epochs": 3}}
     jobs: list[tuple[Table, str, dict[str, Any]]] = [
         (tall, "amount", {}),
         (tall, "amount", {"features": {"expand": "none"}}),
         (tall, "flag", {"penalty": lasso}),
-        (tall, "flag", {"penalty": lasso, "features": {"exclude": ["group"]}}),
         (tall, "group", {}),
-        (wide, "amount", {"penalty": lasso}),
+        (long, "flag", {"penalty": lasso}),
+        (long, "flag", {"penalty": lasso | {"lambda": 1e-7}}),  # In double precision.
+        (wide, "flag", {"penalty": lasso}),
         (tall, "amount", descent),
         (tall, "flag", descent),
     ]

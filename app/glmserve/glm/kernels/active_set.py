@@ -6,10 +6,16 @@ may be that of an earlier lambda; iterative refinement makes up for that until a
 cheaper.
 """
 
-from glmserve.arrays import Floats
+from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import cholesky
 from glmserve.glm.kernels.compiler import inlined, subroutine
-from glmserve.glm.kernels.curvature import Curvature, mean_curvature, multiply, write_columns
+from glmserve.glm.kernels.curvature import (
+    Curvature,
+    mean_curvature,
+    multiply,
+    write_columns,
+    write_triangle,
+)
 from glmserve.glm.kernels.penalty import (
     FoldPenalty,
     is_smooth,
@@ -17,11 +23,13 @@ from glmserve.glm.kernels.penalty import (
     penalty_slope,
     violation,
 )
-from glmserve.glm.kernels.state import Accuracy, FoldPath, Workspace
+from glmserve.glm.kernels.state import COLUMNS_AT_ONCE, Accuracy, FoldPath, Workspace
 
 SOLVED, UNSOLVED, NO_ROOM = range(3)
 _MOST_ROUNDS = 2_000
 _MOST_STALLS = 4
+# Up to this size, calling LAPACK takes longer than the arithmetic.
+_FEW = 36
 
 
 @inlined
@@ -36,7 +44,7 @@ def drop_factor(fold: FoldPath) -> None:
 def tolerance_now(fold: FoldPath, penalty: FoldPenalty, accuracy: Accuracy) -> float:
     """The violation of optimality to accept, per unit of a feature's spread."""
     largest = 0.0
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         if abs(fold.g[i]) > largest * fold.spread[i]:
             largest = abs(fold.g[i]) / fold.spread[i]
     wanted = min(accuracy.relative_violation * largest, fold.state.allowed_violation)
@@ -56,21 +64,46 @@ def _factorise(
     while first < count:
         if first == 0:
             state.ridge, state.refinements = penalty.l2, 0
-        write_columns(curvature, fold.number, fold.free[:count], first, triangle, work)
-        for place in range(first, count):
-            i = fold.free[place]
-            size = abs(triangle[place, place]) + unit * fold.spread[i] ** 2
+        is_whole = first == 0 and count > _FEW
+        last = count if is_whole else min(first + COLUMNS_AT_ONCE, count)
+        chosen, columns = fold.free[:last], triangle if is_whole else work.columns[: last - first]
+        if is_whole:
+            write_triangle(curvature, fold.number, chosen, triangle, work)
+        else:
+            write_columns(curvature, fold.number, chosen, chosen[first:], columns, work)
+        for place in range(first, last):
+            i = chosen[place]
+            size = abs(columns[place - first, place]) + unit * fold.spread[i] ** 2
             fold.shift[i] = state.ridge * penalty.factor[i] + state.damping * size
-            triangle[place, place] += fold.shift[i]
-        if cholesky.extend(triangle, first, count, work) or state.damping > 1:
+            columns[place - first, place] += fold.shift[i]
+        if is_whole:
+            is_definite = cholesky.factorise(triangle, count, work.failure)
+        else:
+            is_definite = cholesky.extend(triangle, first, columns)
+        if not is_definite and state.damping > 1:
             return
-        state.damping *= 30
-        first = 0
+        state.damping *= 1 if is_definite else 30
+        first = last * is_definite
+
+
+@inlined
+def _list_fixed(fold: FoldPath, fixed: Ints) -> int:
+    """List the coordinates that aren't free, and count them."""
+    count = 0
+    for i in range(len(fold.w)):
+        fixed[count] = i
+        count += fold.sign[i] == 0
+    return count
 
 
 @inlined
 def _admit(
-    fold: FoldPath, penalty: FoldPenalty, tolerance: float, leave: bool, ahead: float, sizes: Floats
+    fold: FoldPath,
+    penalty: FoldPenalty,
+    tolerance: float,
+    leave: bool,
+    ahead: float,
+    work: Workspace,
 ) -> int:
     """Free the coordinates that are off a break and, if they may `leave` one, the worst violators.
 
@@ -78,11 +111,9 @@ def _admit(
     """
     state, w, sign, free = fold.state, fold.w, fold.sign, fold.free
     count = before = state.n_free
-    violators, worst = 0, 0.0
-    for i in fold.watched:
-        sizes[i] = 0.0
-        if sign[i] != 0:
-            continue
+    # The violators take the first places of the list as it is read.
+    listed, sizes, violators, worst = work.lists[1], work.scratch, 0, 0.0
+    for i in listed[: _list_fixed(fold, listed)]:
         if is_smooth(penalty, i, w[i]):
             if count == len(free):
                 state.n_free = count
@@ -93,8 +124,8 @@ def _admit(
             g = fold.g[i] + (ahead * fold.secant_g[i] if ahead else 0.0)
             size = violation(penalty, i, w[i], g)
             if abs(size) > tolerance * fold.spread[i]:
-                sizes[i] = size / fold.spread[i]
-                violators, worst = violators + 1, max(worst, abs(sizes[i]))
+                listed[violators], sizes[violators] = i, size / fold.spread[i]
+                violators, worst = violators + 1, max(worst, abs(sizes[violators]))
     # Many that violate now won't once the worst have moved.
     most = min(10 + count // 2, len(free) - count)
     cut = 0.0
@@ -102,18 +133,17 @@ def _admit(
         low, cut = 0.0, worst * (1 - 1e-9)
         for _ in range(10):
             middle, above = (low + cut) / 2, 0
-            for i in fold.watched:
-                above += abs(sizes[i]) > middle
+            for place in range(violators):
+                above += abs(sizes[place]) > middle
             if above > most:
                 low = middle
             else:
                 cut = middle
-    if violators:
-        for i in fold.watched:
-            if abs(sizes[i]) > cut and count < len(free):
-                sign[i] = 1.0 if (w[i] if w[i] != 0 else sizes[i]) > 0 else -1.0
-                free[count] = i
-                count += 1
+    for place in range(violators):
+        if abs(sizes[place]) > cut and count < len(free):
+            i = free[count] = listed[place]
+            sign[i] = 1.0 if (w[i] if w[i] != 0 else sizes[place]) > 0 else -1.0
+            count += 1
     state.n_free = count
     return -1 if violators and count == before else count - before
 
@@ -172,7 +202,7 @@ def minimise(
     An `inexact` answer stops once some have entered, and leaves the others' gradient behind.
     """
     state, w, g, sign, free = fold.state, fold.w, fold.g, fold.sign, fold.free
-    residual, moved, fixed = work.residual, work.lists[0], work.lists[1]
+    residual, moved = work.residual, work.lists[0]
     # Counted in solves.
     factor_cost = 2 + state.n_free / 25 + curvature.base.shape[1] / 10
     if penalty.l2 > state.ridge or (
@@ -182,6 +212,8 @@ def minimise(
     stalls = 0
     for turn in range(_MOST_ROUNDS):
         tolerance, kept = tolerance_now(fold, penalty, accuracy), state.n_free
+        if inexact and penalty.l2 < state.ridge:
+            tolerance = max(tolerance, 3 * state.allowed_violation)
         for place in range(kept):
             i = free[place]
             residual[place] = g[i] + penalty_slope(penalty, i, w[i], sign[i])
@@ -189,7 +221,7 @@ def minimise(
         ahead = 0.0 if stationary or turn else ahead
         # Near the answer, coordinates may enter before the free ones have moved.
         leave = (stationary or state.iterations > 0 or ahead > 0) and kept > 0
-        admitted = _admit(fold, penalty, tolerance, leave, ahead, work.scratch)
+        admitted = _admit(fold, penalty, tolerance, leave, ahead, work)
         if admitted < 0:
             return NO_ROOM
         if stationary and admitted == 0 and kept > 0:
@@ -210,16 +242,12 @@ def minimise(
             else:
                 state.refinements += 1
         # The free coordinates' gradient follows from their residual; the rest needs a product.
-        n_fixed = 0
-        for i in fold.watched:
-            if sign[i] == 0:
-                fixed[n_fixed] = i
-                n_fixed += 1
+        fixed = work.lists[1, : _list_fixed(fold, work.lists[1])]
         is_last = inexact and turn > 0 and stationary
-        if n_fixed and not is_last:
-            multiply(curvature, fold.number, work.step, moved[:count], fixed[:n_fixed], work)
-            for i in fixed[:n_fixed]:
-                g[i] += work.scratch[i]
+        if len(fixed) and not is_last:
+            multiply(curvature, fold.number, work.step, moved[:count], fixed, work)
+            for place in range(len(fixed)):
+                g[fixed[place]] += work.columns[0, place]
         for place in range(state.n_free):
             i = free[place]
             g[i] = residual[place] - penalty_slope(penalty, i, w[i], sign[i])

@@ -17,7 +17,7 @@ _LEAST_CONTRACTION = 0.02
 def _step_share(fold: FoldPath, penalty: FoldPenalty) -> float:
     """1 if the step from the anchor lowered the objective, else the share of it to try next."""
     decrease = curvature = 0.0
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         past = fold.history[i]
         step = fold.w[i] - past.anchor_w
         decrease -= past.anchor_g * step + penalty_change(penalty, i, past.anchor_w, fold.w[i])
@@ -53,7 +53,7 @@ def take_gradient(
     may_backtrack = state.has_anchor and state.iterations < accuracy.most_iterations
     if may_backtrack and not length < math.inf:
         # The factor was too near singular.
-        for i in fold.watched:
+        for i in range(len(fold.w)):
             past = fold.history[i]
             w[i], g[i], past.model_error = past.anchor_w, past.anchor_g, 0.0
         state.damping *= 100
@@ -62,7 +62,7 @@ def take_gradient(
         is_long = not accuracy.is_quadratic and length + since_anchor > 1e-5
         share = _step_share(fold, penalty) if is_long else 1.0
         if share < 1:
-            for i in fold.watched:
+            for i in range(len(fold.w)):
                 w[i] = fold.history[i].anchor_w + share * (w[i] - fold.history[i].anchor_w)
             state.needs_hessian = 1
             # A shared Hessian that is found wanting at once doesn't suit this fold.
@@ -76,7 +76,7 @@ def take_gradient(
         state.contraction = min(max(contraction, state.contraction / 2, _LEAST_CONTRACTION), 0.9)
         if state.hessian_age == 0:
             state.first_contraction = min(state.contraction, 0.1)
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         past = fold.history[i]
         past.model_error += fold.exact[i] - g[i]
         past.anchor_w, past.extrapolated = w[i], 0.0
@@ -101,7 +101,7 @@ def take_gradient(
 def take_hessian(fold: FoldPath) -> None:
     state = fold.state
     drop_factor(fold)
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         fold.history[i].hessian_w = fold.w[i]
     state.contraction, state.wasted_passes, state.old_secants = min(state.contraction, 0.05), 0.0, 2
     state.needs_hessian = state.hessian_age = 0
@@ -111,14 +111,16 @@ def take_hessian(fold: FoldPath) -> None:
 def extrapolate(curvature: Curvature, fold: FoldPath, secants: float, work: Workspace) -> None:
     """Expect the model to err on the next step as it did on the last, or would have if new."""
     # Leaving any out would upset the balance between features that are nearly alike.
-    chosen = fold.watched if curvature.matrix.size else fold.free[: fold.state.n_free]
+    every = work.every[: len(fold.w)]
+    chosen = every if curvature.matrix.size else fold.free[: fold.state.n_free]
     is_new = fold.state.old_secants > 0
     if is_new:
-        multiply(curvature, fold.number, fold.secant_w, fold.watched, chosen, work)
-    for i in chosen:
+        multiply(curvature, fold.number, fold.secant_w, every, chosen, work)
+    for a in range(len(chosen)):
+        i = chosen[a]
         past = fold.history[i]
         if is_new:
-            past.secant_error = fold.secant_g[i] - work.scratch[i]
+            past.secant_error = fold.secant_g[i] - work.columns[0, a]
         expected = secants * past.secant_error
         fold.g[i] += expected
         past.extrapolated += expected
@@ -128,7 +130,7 @@ def extrapolate(curvature: Curvature, fold: FoldPath, secants: float, work: Work
 @inlined
 def note_secant(fold: FoldPath) -> None:
     state, w, g = fold.state, fold.w, fold.g
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         past = fold.history[i]
         fold.secant_w[i], fold.secant_g[i] = w[i] - past.checked_w, g[i] - past.checked_g
         past.secant_error, past.model_error = past.model_error, 0.0

@@ -12,9 +12,9 @@ from glmserve.glm.kernels.vectors import add_scaled, dot, fill
 def sweep(
     curvature: Curvature, fold: FoldPath, penalty: FoldPenalty, tolerance: float, work: Workspace
 ) -> int:
-    matrix, base, maps = curvature.matrix, curvature.base, curvature.maps
+    matrix, base, features = curvature.matrix, curvature.base, curvature.features
     f, w, g = fold.number, fold.w, fold.g
-    by_rows, features = matrix.size == 0, maps.constant.shape[1]
+    by_rows = matrix.size == 0
     # Through the rows, g stays as it came, and `slopes` holds the change in each row's slope.
     values, slopes = work.values, work.slopes
     for output in range(len(slopes)):
@@ -22,8 +22,8 @@ def sweep(
     outcome = UNSOLVED
     for _ in range(fold.state.sweeps):
         outcome = SOLVED
-        for i in fold.watched:
-            output, slope = i // features, g[i]
+        for i in range(len(fold.w)):
+            output, slope = features.output[f, i] if by_rows else 0, g[i]
             if by_rows:
                 write_feature(curvature, f, i, values)
                 slope += dot(values, slopes[output])
@@ -44,7 +44,6 @@ def sweep(
         if outcome == SOLVED:
             break
     if by_rows:
-        correlate(maps, f, base, slopes, fold.watched, work.scratch)
-        for i in fold.watched:
-            g[i] += work.scratch[i]
+        correlate(features, f, base, slopes, work.every[: len(w)], work.columns, work.terms)
+        add_scaled(g, 1.0, work.columns[0])
     return outcome

@@ -1,23 +1,40 @@
 """The Hessian of half the mean deviance, as a matrix or, when wide, through the rows.
 
-Coordinate i is the weight of feature i % features in output i // features.
+Coordinates are numbered as the fold that watches them has them.
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels.compiler import fortran, inlined, kernel, subroutine
-from glmserve.glm.kernels.maps import Maps, add_feature
-from glmserve.glm.kernels.state import BLAS_PAYS, Workspace
-from glmserve.glm.kernels.vectors import dot, fill
+from glmserve.glm.kernels.state import COLUMNS_AT_ONCE, Terms, Workspace
+from glmserve.glm.kernels.tiles import combine_four, correlate_four
+from glmserve.glm.kernels.vectors import add_scaled, dot, fill
 
 sgemm = fortran("blas", "sgemm")
-LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "LNTR")
-_Four: TypeAlias = tuple[float, float, float, float]
-_Columns: TypeAlias = tuple[int, int, int, int]
+ssyrk = fortran("blas", "ssyrk")
+LOWER, PLAIN, TRANSPOSED = (ord(letter) for letter in "LNT")
+# Rows of a triangle in one matrix product.
+_STRIP = 64
+
+
+class Features(NamedTuple):
+    """As `Maps`, but of each fold's own coordinates. The terms of all folds are in one list."""
+
+    starts: Ints
+    """(folds, coordinates + 1)"""
+    columns: Ints
+    values: Floats
+    constant: Floats
+    output: Ints
+    """(folds, coordinates): the one whose linear predictor a coordinate weighs its feature in."""
+
+
+_NO_NUMBERS: Any = np.empty((0, 0), np.uint32)
+NO_FEATURES = Features(_NO_NUMBERS, _NO_NUMBERS.ravel(), np.empty(0), np.empty((0, 0)), _NO_NUMBERS)
 
 
 class Curvature(NamedTuple):
@@ -29,7 +46,7 @@ class Curvature(NamedTuple):
     """(folds, outputs, rows): each row's weighted curvature, 0 when it is held out."""
     shared: Floats
     """Likewise, or empty for one output. Between outputs a and b, the curvature is −s[a] · s[b]."""
-    maps: Maps
+    features: Features
     order: Ints
     """The rows by descending time if risk sets couple them, or else empty."""
     coupling: Floats
@@ -55,87 +72,115 @@ def add_coupling(
         after += earlier[place] * change[row]
 
 
+@kernel
+def new_terms(features: Features) -> Terms:
+    size = features.starts.shape[1]
+    for starts in features.starts:
+        size = max(size, np.int64(starts[-1]) - np.int64(starts[0]))
+    size += 4
+    lists = np.empty((3, size), np.uint32)
+    return Terms(lists[0], lists[1], lists[2], np.empty(size), np.empty((COLUMNS_AT_ONCE, 4)))
+
+
 @subroutine
-def _add_four(out: Floats, base: Floats, scales: _Four, columns: _Columns) -> None:
-    a, b, c, d = base[columns[0]], base[columns[1]], base[columns[2]], base[columns[3]]
-    for row in range(len(out)):
-        out[row] += (
-            scales[0] * a[row] + scales[1] * b[row] + scales[2] * c[row] + scales[3] * d[row]
-        )
+def _list_terms(
+    features: Features, fold: int, output: int, chosen: Ints, terms: Terms
+) -> tuple[int, int]:
+    """Of one output's chosen coordinates: the number of those, and of their terms.
+
+    The first term is the column of ones.
+    """
+    starts, outputs = features.starts[fold], features.output[fold]
+    members, count = np.uint32(0), np.uint32(1)
+    for place in range(len(chosen)):
+        terms.members[members] = place
+        members += np.uint32(outputs[chosen[place]] == output)
+    for member in range(members):
+        place = terms.members[member]
+        for entry in range(starts[chosen[place]], starts[chosen[place] + np.uint32(1)]):
+            terms.owners[count], terms.columns[count] = place, features.columns[entry]
+            terms.scales[count] = features.values[entry]
+            count += np.uint32(1)
+    terms.columns[0] = 0
+    return int(np.int64(members)), int(np.int64(count))
+
+
+@inlined
+def _four(numbers: Ints, first: int) -> tuple[int, int, int, int]:
+    """The last is repeated if there are fewer."""
+    last = len(numbers) - 1
+    b, c, d = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return numbers[first], numbers[b], numbers[c], numbers[d]
 
 
 @subroutine
 def combine(
-    maps: Maps, fold: int, base: Floats, weights: Floats, chosen: Ints, eta: Floats
+    features: Features,
+    fold: int,
+    base: Floats,
+    weights: Floats,
+    chosen: Ints,
+    eta: Floats,
+    terms: Terms,
 ) -> None:
     """Set eta[output, row] to the linear predictor of the chosen coordinates' weights."""
-    starts, columns, values, constant = maps
-    features = constant.shape[1]
+    scales, columns = terms.scales, terms.columns
     for output in range(len(eta)):
+        members, listed = _list_terms(features, fold, output, chosen, terms)
+        of_ones, count = 0.0, 1
+        for member in range(members):
+            i = chosen[terms.members[member]]
+            of_ones += weights[i] * features.constant[fold, i]
+        scales[0] = of_ones
+        for term in range(1, listed):
+            scale = scales[term] * weights[chosen[terms.owners[term]]]
+            scales[count], columns[count] = scale, columns[term]
+            count += scale != 0
+        scales[count] = scales[count + 1] = scales[count + 2] = 0.0
         fill(eta[output], 0.0)
-        # Four columns at a time, so that the sum is read and written less often.
-        scales, waiting, count, of_ones = (0.0, 0.0, 0.0, 0.0), (0, 0, 0, 0), 0, 0.0
-        for i in chosen:
-            j = i - output * features
-            if j < 0 or j >= features or weights[i] == 0:
-                continue
-            of_ones += weights[i] * constant[fold, j]
-            for entry in range(starts[j], starts[j + 1]):
-                scales = (weights[i] * values[fold, entry], scales[0], scales[1], scales[2])
-                waiting = (columns[entry], waiting[0], waiting[1], waiting[2])
-                count += 1
-                if count == 4:
-                    _add_four(eta[output], base, scales, waiting)
-                    scales, count = (0.0, 0.0, 0.0, 0.0), 0
-        scales = (of_ones, scales[0], scales[1], scales[2])
-        _add_four(eta[output], base, scales, (count * 0, waiting[0], waiting[1], waiting[2]))
+        for term in range(0, count, 4):
+            four = _four(columns[:count], term)
+            combine_four(scales, term, eta[output], base, four, 0, eta.shape[1], 1)
 
 
 @subroutine
-def _dot_four(by_row: Floats, base: Floats, columns: _Columns) -> _Four:
-    a, b, c, d = base[columns[0]], base[columns[1]], base[columns[2]], base[columns[3]]
-    with_a = with_b = with_c = with_d = 0.0
-    for row in range(len(by_row)):
-        with_a += a[row] * by_row[row]
-        with_b += b[row] * by_row[row]
-        with_c += c[row] * by_row[row]
-        with_d += d[row] * by_row[row]
-    return with_a, with_b, with_c, with_d
+def _correlate_output(
+    features: Features, fold: int, base: Floats, vectors: Floats, output: int, chosen: Ints,
+    out: Floats, terms: Terms,
+) -> None:  # fmt: skip
+    """Set out[k, a] to the product of vectors[k] with the feature of chosen[a], in one output."""
+    members, count = _list_terms(features, fold, output, chosen, terms)
+    sums = terms.sums
+    for term in range(0, count, 4):
+        for k in range(len(vectors)):
+            sums[k, 0] = sums[k, 1] = sums[k, 2] = sums[k, 3] = 0.0
+        four = _four(terms.columns[:count], term)
+        correlate_four(sums, 0, vectors, base, four, 0, base.shape[1], 1)
+        for member in range(members if term == 0 else 0):
+            place = terms.members[member]
+            constant = features.constant[fold, chosen[place]]
+            for k in range(len(vectors)):
+                out[k, place] = constant * sums[k, 0]
+        for own in range(max(term, 1), min(term + 4, count)):
+            for k in range(len(vectors)):
+                out[k, terms.owners[own]] += terms.scales[own] * sums[k, own - term]
 
 
 @subroutine
 def correlate(
-    maps: Maps, fold: int, base: Floats, by_row: Floats, chosen: Ints, out: Floats
+    features: Features,
+    fold: int,
+    base: Floats,
+    by_row: Floats,
+    chosen: Ints,
+    out: Floats,
+    terms: Terms,
 ) -> None:
-    """Set out[i] to the product of coordinate i's feature with by_row[its output]."""
-    starts, columns, values, constant = maps
-    features = constant.shape[1]
+    """Set out[0, a] to the product of the feature of chosen[a] with by_row[its output]."""
     for output in range(len(by_row)):
-        with_ones = dot(by_row[output], base[0])
-        entries, owners, count = (0, 0, 0, 0), (0, 0, 0, 0), 0
-        for i in chosen:
-            j = i - output * features
-            if j < 0 or j >= features:
-                continue
-            out[i] = constant[fold, j] * with_ones
-            for entry in range(starts[j], starts[j + 1]):
-                entries = (entry, entries[0], entries[1], entries[2])
-                owners = (i, owners[0], owners[1], owners[2])
-                count += 1
-                if count == 4:
-                    four = (
-                        columns[entry],
-                        columns[entries[1]],
-                        columns[entries[2]],
-                        columns[entries[3]],
-                    )
-                    products, count = _dot_four(by_row[output], base, four), 0
-                    for k in range(4):
-                        out[owners[k]] += values[fold, entries[k]] * products[k]
-        for k in range(count):
-            out[owners[k]] += values[fold, entries[k]] * dot(
-                by_row[output], base[columns[entries[k]]]
-            )
+        _correlate_output(
+            features, fold, base, by_row[output : output + 1], output, chosen, out, terms
+        )
 
 
 @inlined
@@ -147,21 +192,24 @@ def mean_curvature(curvature: Curvature, fold: int) -> float:
 
 
 @subroutine
-def _weigh_outputs(
-    curvature: Curvature, fold: int, output: int, change: Floats, slopes: Floats
+def _weigh_pair(
+    curvature: Curvature, fold: int, a: int, b: int, change: Floats, slopes: Floats
 ) -> None:
-    own, shared = curvature.by_row[fold, output], curvature.shared[fold]
-    for other in range(len(shared)):
+    """What a change of output a's linear predictor adds to each row's own slope in output b."""
+    own, shared = curvature.by_row[fold, a], curvature.shared[fold]
+    if a == b:
         for row in range(len(change)):
-            slopes[other, row] = -shared[other, row] * shared[output, row] * change[row]
-    for row in range(len(change)):
-        slopes[output, row] = own[row] * change[row]
+            slopes[row] = own[row] * change[row]
+    else:
+        for row in range(len(change)):
+            slopes[row] = -shared[a, row] * shared[b, row] * change[row]
 
 
 @inlined
 def bend(curvature: Curvature, fold: int, output: int, change: Floats, slopes: Floats) -> None:
     """Set slopes[each output, row] to what a change of one output's linear predictor adds."""
-    _weigh_outputs(curvature, fold, output, change, slopes)
+    for other in range(len(slopes)):
+        _weigh_pair(curvature, fold, output, other, change, slopes[other])
     add_coupling(curvature.order, curvature.coupling[fold], 1.0, change, slopes[0])
 
 
@@ -169,11 +217,11 @@ def bend(curvature: Curvature, fold: int, output: int, change: Floats, slopes: F
 def multiply(
     curvature: Curvature, fold: int, step: Floats, moved: Ints, wanted: Ints, work: Workspace
 ) -> None:
-    """Set work.scratch[wanted] to the Hessian times a step that is zero outside `moved`."""
-    matrix, base, by_row, shared, maps, order, coupling = curvature
-    out, eta, slopes = work.scratch, work.eta, work.slopes
+    """Set work.columns[0, a] to entry wanted[a] of the Hessian times a step within `moved`."""
+    matrix, base, by_row, shared, features, order, coupling = curvature
+    out, eta, slopes = work.columns[0], work.eta, work.slopes
     if matrix.size == 0:
-        combine(maps, fold, base, step, moved, eta)
+        combine(features, fold, base, step, moved, eta, work.terms)
         total = work.values
         fill(total, 0.0)
         for a in range(len(eta)):
@@ -187,115 +235,137 @@ def multiply(
                 own = shared[fold, a, row]
                 slopes[a, row] -= own * (total[row] - own * eta[a, row])
         add_coupling(order, coupling[fold], 1.0, eta[0], slopes[0])
-        correlate(maps, fold, base, slopes, wanted, out)
+        correlate(features, fold, base, slopes, wanted, work.columns, work.terms)
     elif len(moved) * 3 < len(wanted) * 2:
-        fill(out, 0.0)
-        for i in moved:
-            scale = step[i]
-            for j in range(len(out)):
-                out[j] += scale * matrix[fold, i, j]
+        whole, scales = work.scratch, work.terms.sums[0]
+        fill(whole, 0.0)
+        for a in range(0, len(moved), 4):
+            for k in range(4):
+                scales[k] = step[moved[a + k]] if a + k < len(moved) else 0.0
+            combine_four(scales, 0, whole, matrix[fold], _four(moved, a), 0, len(step), 1)
+        for a in range(len(wanted)):
+            out[a] = whole[wanted[a]]
     else:
-        for i in wanted:
-            product = 0.0
-            for j in range(len(step)):
-                product += matrix[fold, i, j] * step[j]
-            out[i] = product
+        for a in range(0, len(wanted), 4):
+            out[a] = out[a + 1] = out[a + 2] = out[a + 3] = 0.0
+            correlate_four(out, a, step, matrix[fold], _four(wanted, a), 0, len(step), 1)
 
 
 @subroutine
 def write_feature(curvature: Curvature, fold: int, i: int, out: Floats) -> None:
     """Set `out` to the values of coordinate i's feature."""
-    j = i % curvature.maps.constant.shape[1]
-    fill(out, curvature.maps.constant[fold, j])
-    add_feature(curvature.maps, fold, j, 1.0, curvature.base, out)
+    starts, columns, values, constant, _ = curvature.features
+    fill(out, constant[fold, i])
+    for entry in range(starts[fold, i], starts[fold, i + 1]):
+        add_scaled(out, values[entry], curvature.base[columns[entry]])
+
+
+@inlined
+def _write_rounded(
+    curvature: Curvature, fold: int, chosen: Ints, out: Floats, work: Workspace
+) -> None:
+    """`write_triangle` from the rows, by matrix products in single precision."""
+    count, rows, outputs = len(chosen), len(work.values), curvature.features.output[fold]
+    plain, weighted, products, sizes = work.rounded[0], work.rounded[1], work.products, work.scratch
+    one, zero, values, stride = np.float32(1), np.float32(0), work.values, len(products)
+    # Features and curvature are scaled to about 1, so that no unit leaves single precision.
+    unit = mean_curvature(curvature, fold) + 1e-300
+    if curvature.shared.size:
+        # Between outputs, the Hessian is minus the product of one matrix with itself.
+        for a in range(count):
+            write_feature(curvature, fold, chosen[a], values)
+            sizes[a] = math.sqrt(dot(values, values) * unit) + 1e-300
+            inverse, shared = 1 / sizes[a], curvature.shared[fold, outputs[chosen[a]]]
+            for row in range(rows):
+                plain[a, row] = values[row] * shared[row] * inverse
+        ssyrk((LOWER, TRANSPOSED, count, rows, one, plain, rows, zero, products, stride))
+        for a in range(count):
+            line, source, scale = out[a, a:count], products[a, a:], sizes[a:]
+            for b in range(len(line)):
+                line[b] = -source[b] * scale[b] * scale[0]
+    for output in range(curvature.by_row.shape[1]):
+        count = _list_terms(curvature.features, fold, output, chosen, work.terms)[0]
+        places, own, inverse = work.terms.members, curvature.by_row[fold, output], 1 / unit
+        for a in range(count):
+            write_feature(curvature, fold, chosen[places[a]], values)
+            sizes[a] = math.sqrt(dot(values, values) * unit) + 1e-300
+            shrinking = math.sqrt(unit) / sizes[a]
+            for row in range(rows):
+                rounded = plain[a, row] = np.float32(values[row] * shrinking)
+                weighted[a, row] = rounded * (own[row] * inverse)
+            add_coupling(curvature.order, curvature.coupling[fold], inverse, plain[a], weighted[a])
+        for top in range(0, count, _STRIP):
+            height, width = min(_STRIP, count - top), count - top
+            sgemm((TRANSPOSED, PLAIN, width, height, rows, one, weighted[top], rows, plain[top],
+                   rows, zero, products[top, top:], stride))  # fmt: skip
+        for a in range(count):
+            line, source, scale, others = out[places[a]], products[a, a:], sizes[a:], places[a:]
+            for b in range(count - a):
+                line[others[b]] = source[b] * scale[b] * scale[0]
 
 
 @subroutine
-def _write_all(curvature: Curvature, fold: int, chosen: Ints, out: Floats, work: Workspace) -> None:
-    """The upper triangle from the rows, a strip at a time, in single precision."""
-    features, count, rows = curvature.maps.constant.shape[1], len(chosen), len(work.values)
-    plain, weighted, strip, sizes = work.rounded[0], work.rounded[1], work.strip, work.scratch
-    # Features and curvature are scaled to about 1, so that no unit leaves single precision.
-    unit = mean_curvature(curvature, fold) + 1e-300
-    for a in range(count):
-        write_feature(curvature, fold, chosen[a], work.values)
-        sizes[a] = math.sqrt(dot(work.values, work.values) * unit) + 1e-300
-        inverse = math.sqrt(unit) / sizes[a]
-        for row in range(rows):
-            plain[a, row] = work.values[row] * inverse
-    top, output = 0, -1
-    while top < count:
-        if chosen[top] // features != output:
-            output, inverse = chosen[top] // features, 1 / unit
-            fill(work.values, inverse)
-            _weigh_outputs(curvature, fold, output, work.values, work.slopes)
-            for b in range(top, count):
-                weights = work.slopes[chosen[b] // features]
-                for row in range(rows):
-                    weighted[b, row] = plain[b, row] * weights[row]
-                add_coupling(
-                    curvature.order, curvature.coupling[fold], inverse, plain[b], weighted[b]
-                )
-        height = 1
-        while height < min(len(strip), count - top) and chosen[top + height] // features == output:
-            height += 1
-        one, zero, width = np.float32(1), np.float32(0), count - top
-        sgemm((TRANSPOSED, PLAIN, width, height, rows, one, weighted[top], rows, plain[top], rows,
-               zero, strip, strip.shape[1]))  # fmt: skip
-        for a in range(height):
-            line, source, scale = out[top + a, top + a : count], strip[a, a:], sizes[top + a :]
-            for b in range(len(line)):
-                line[b] = source[b] * scale[b] * scale[0]
-        top += height
+def write_triangle(
+    curvature: Curvature, fold: int, chosen: Ints, out: Floats, work: Workspace
+) -> None:
+    """Set out[a, b] to the Hessian at chosen[a], chosen[b], for a <= b."""
+    if curvature.matrix.size == 0:
+        _write_rounded(curvature, fold, chosen, out, work)
+        return
+    for a in range(len(chosen)):
+        line, whole, others = out[a, a:], curvature.matrix[fold, chosen[a]], chosen[a:]
+        for b in range(len(others)):
+            line[b] = whole[others[b]]
 
 
 @subroutine
 def write_columns(
-    curvature: Curvature, fold: int, chosen: Ints, first: int, out: Floats, work: Workspace
+    curvature: Curvature, fold: int, chosen: Ints, added: Ints, out: Floats, work: Workspace
 ) -> None:
-    """Set out[a, b] to the Hessian at chosen[a], chosen[b], for b >= first and a <= b."""
-    matrix, count = curvature.matrix, len(chosen)
+    """Set out[k, a] to the Hessian at chosen[a], added[k]."""
+    matrix, base, by_row, _, features, order, coupling = curvature
     if matrix.size:
-        if count - first < BLAS_PAYS:
-            for b in range(first, count):
-                for a in range(b + 1):
-                    out[a, b] = matrix[fold, chosen[b], chosen[a]]
-        else:
-            for a in range(count):
-                line, source = out[a, max(a, first) : count], matrix[fold, chosen[a]]
-                others = chosen[max(a, first) :]
-                for b in range(len(line)):
-                    line[b] = source[np.uint64(others[b])]
+        for k in range(len(added)):
+            whole = matrix[fold, added[k]]
+            for a in range(len(chosen)):
+                out[k, a] = whole[chosen[a]]
         return
-    if first == 0 and count >= BLAS_PAYS:
-        _write_all(curvature, fold, chosen, out, work)
-        return
-    maps, scratch = curvature.maps, work.scratch
-    for b in range(first, count):
-        write_feature(curvature, fold, chosen[b], work.values)
-        bend(curvature, fold, chosen[b] // maps.constant.shape[1], work.values, work.slopes)
-        correlate(maps, fold, curvature.base, work.slopes, chosen[: b + 1], scratch)
-        for a in range(b + 1):
-            out[a, b] = scratch[chosen[a]]
+    values, weighted = work.features, work.weighted[: len(added)]
+    for k in range(len(added)):
+        write_feature(curvature, fold, added[k], values[k])
+    for output in range(by_row.shape[1]):
+        for k in range(len(added)):
+            own = features.output[fold, added[k]]
+            _weigh_pair(curvature, fold, own, output, values[k], weighted[k])
+            add_coupling(order, coupling[fold], 1.0, values[k], weighted[k])
+        _correlate_output(features, fold, base, weighted, output, chosen, out, work.terms)
 
 
 @kernel
-def predict_watched(
-    curvature: Curvature, folds: Ints, watched: Ints, counts: Ints, weights: Floats
-) -> Floats:
-    """eta[k, output, row], from the watched coordinates of weights[folds[k]]."""
+def predict_watched(curvature: Curvature, folds: Ints, counts: Ints, weights: Floats) -> Floats:
+    """eta[k, output, row], from the first counts[f] of weights[f], where f is folds[k]."""
     eta = np.empty((len(folds), curvature.by_row.shape[1], curvature.by_row.shape[2]))
+    features = curvature.features
+    every: Any = np.empty(weights.shape[1], np.uint32)
+    for i in range(len(every)):
+        every[i] = i
+    terms = new_terms(features)
     for k in range(len(folds)):
         f = folds[k]
-        combine(curvature.maps, f, curvature.base, weights[f], watched[f, : counts[f]], eta[k])
+        combine(features, f, curvature.base, weights[f], every[: counts[f]], eta[k], terms)
     return eta
 
 
 @kernel
 def correlate_watched(
-    curvature: Curvature, folds: Ints, watched: Ints, counts: Ints, slopes: Floats, out: Floats
+    curvature: Curvature, folds: Ints, counts: Ints, slopes: Floats, out: Floats
 ) -> None:
-    """Set the watched coordinates of out[folds[k]] to the gradient that slopes[k] give."""
+    """Set the first counts[f] of out[f] to the gradient that slopes[k] give."""
+    features = curvature.features
+    every: Any = np.empty(out.shape[1], np.uint32)
+    for i in range(len(every)):
+        every[i] = i
+    terms = new_terms(features)
     for k in range(len(folds)):
         f = folds[k]
-        correlate(curvature.maps, f, curvature.base, slopes[k], watched[f, : counts[f]], out[f])
+        correlate(features, f, curvature.base, slopes[k], every[: counts[f]], out[f : f + 1], terms)

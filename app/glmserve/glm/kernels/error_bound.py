@@ -14,7 +14,7 @@ def movement(fold: FoldPath) -> tuple[float, float, float, float]:
     """The length of the step from the anchor; how far an outlying row's linear predictor may have
     moved since the anchor, and since the Hessian; and the step's error from such rows."""
     length = since_anchor = since_hessian = hidden = 0.0
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         step = abs(fold.w[i] - fold.history[i].anchor_w) * fold.spread[i]
         moved = abs(fold.w[i] - fold.history[i].hessian_w) * fold.spread[i] * fold.leverage[i]
         length += step * step
@@ -43,10 +43,9 @@ def allow_error(fold: FoldPath, accuracy: Accuracy, curvature: float, moved: flo
     An outlying row's linear predictor may have `moved` since its slope was measured.
     """
     systematic = leverage = 0.0
-    for i in fold.watched:
+    for i in range(len(fold.w)):
         leverage = max(leverage, fold.leverage[i])
-        if fold.w[i] != 0:
-            systematic += (fold.g[i] / fold.spread[i]) ** 2
+        systematic += (fold.g[i] * (fold.w[i] != 0) / fold.spread[i]) ** 2
     loss, share = fold.state.held_out_loss, accuracy.row_share
     squares, fourths = fold.held_out[0], fold.held_out[1]
     # If a few rows have most of the squares, chance doesn't average their errors out.

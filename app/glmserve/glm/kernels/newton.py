@@ -14,9 +14,9 @@ from glmserve.glm.kernels.active_set import NO_ROOM, SOLVED, drop_factor, minimi
 from glmserve.glm.kernels.ageing import extrapolate, note_secant, take_gradient, take_hessian
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.coordinate_descent import sweep
-from glmserve.glm.kernels.curvature import Curvature, mean_curvature
+from glmserve.glm.kernels.curvature import Curvature, mean_curvature, new_terms
 from glmserve.glm.kernels.penalty import FoldPenalty
-from glmserve.glm.kernels.state import BLAS_PAYS, Accuracy, FoldPath, PathState, Workspace
+from glmserve.glm.kernels.state import COLUMNS_AT_ONCE, Accuracy, FoldPath, PathState, Workspace
 
 # The share of a pass that a fresh Hessian would have saved, per unit of contraction.
 _WASTE = 3.0
@@ -35,14 +35,14 @@ def _follow_fold(
 ) -> None:
     state = path.folds[f]
     fold = FoldPath(
-        f, state, path.history[f], path.w[f], path.g[f], path.exact[f], path.held_out[f],
-        path.secant_w[f], path.secant_g[f], path.watched[f, : state.n_watched], path.free[f],
+        f, state, path.history[f], path.w[f, : state.n_watched], path.g[f, : state.n_watched],
+        path.exact[f], path.held_out[f], path.secant_w[f], path.secant_g[f], path.free[f],
         path.triangle[f], path.sign[f], path.shift[f], path.spread[f], path.leverage[f],
     )  # fmt: skip
     unit, is_exact = mean_curvature(curvature, f), accuracy.is_model_exact
     while state.position < len(strengths):
         l1, l2 = strengths[state.position, 0], strengths[state.position, 1]
-        penalty = FoldPenalty(l1, l2, path.factor, path.lower[f], path.upper[f])
+        penalty = FoldPenalty(l1, l2, path.factor[f], path.lower[f], path.upper[f])
         if state.waits_for == need.GRADIENT and not take_gradient(fold, penalty, accuracy, work):
             drop_factor(fold)
             state.iterations += 1
@@ -85,7 +85,7 @@ def _follow_fold(
             state.iterations += 1
             state.waits_for = need.GRADIENT
             return
-        for i in fold.watched:
+        for i in range(len(fold.w)):
             out[f, state.position, i] = fold.w[i]
         state.strength = l1 + l2
         if state.iterations or is_exact:
@@ -104,25 +104,27 @@ def follow_path(
     out: Floats,
 ) -> None:
     """Advance the folds, whose needs have been met. Solutions go to out[fold, lambda]."""
-    room, size = 0, len(path.factor)
+    size, room = path.w.shape[1], min(path.w.shape[1], path.free.shape[1])
     outputs, rows = curvature.by_row.shape[1], curvature.base.shape[1]
-    for f in folds:
-        room = min(max(room, path.folds[f].n_watched), path.free.shape[1])
     work = Workspace(
         np.empty(size),
         np.empty(size),
-        np.empty((2, size), np.int64),
-        np.empty((BLAS_PAYS, room)),
+        np.empty(size, np.uint32),
+        np.empty((2, size), np.uint32),
+        new_terms(curvature.features),
+        np.empty((COLUMNS_AT_ONCE, size // 4 * 4 + 4)),
         np.empty(room),
         np.empty(1, np.int32),
         np.empty((outputs, rows)),
         np.empty((outputs, rows)),
         np.empty(rows),
+        np.empty((COLUMNS_AT_ONCE, rows)),
+        np.empty((COLUMNS_AT_ONCE, rows)),
         np.empty((2, room, rows), np.float32),
-        np.empty((64, room), np.float32),
+        np.empty((room if rows else 0, room), np.float32),
     )
     for i in range(size):
-        work.step[i] = 0.0
+        work.step[i], work.every[i] = 0.0, i
     loss = bound.held_out_loss(path, accuracy)
     for f in folds:
         path.folds[f].held_out_loss = loss

@@ -3,7 +3,8 @@
 import numpy as np
 
 from glmserve.arrays import Floats, Ints
-from glmserve.glm.kernels.compiler import kernel, subroutine
+from glmserve.glm.kernels.compiler import inlined, kernel, subroutine
+from glmserve.glm.kernels.tiles import correlate_four
 
 # What `centre_and_summarise` records for each segment and column.
 SUM, SQUARES, GAP_WEIGHT = range(3)
@@ -115,38 +116,59 @@ def count_pairs(starts: Ints, columns: Ints, weights: Floats, out: Floats) -> No
                 out[line, np.uint32(present[b])] += weight
 
 
+@subroutine
+def weigh_part(
+    values: Floats, first: int, last: int, edges: Ints, shares: Floats, weights: Floats,
+    held_out: Floats,
+) -> None:  # fmt: skip
+    """Multiply values[output, row − first] by its segment's share and by its weight, if any.
+
+    Where the share is zero, first add the weighted values' squares and fourth powers to `held_out`.
+    """
+    for segment in range(len(edges) - 1):
+        start, stop = max(edges[segment], first), min(edges[segment + 1], last)
+        if start >= stop:
+            continue
+        row_weights, share = weights[start:stop], shares[segment]
+        for output in range(len(values)):
+            part = values[output, start - first : stop - first]
+            if share == 0:
+                squares = fourths = 0.0
+                for i in range(len(part)):
+                    value = part[i] * (row_weights[i] if len(weights) else 1.0)
+                    squares += value * value
+                    fourths += (value * value) * (value * value)
+                    # A held-out row may have overflowed, and zero times that is not zero.
+                    part[i] = 0.0
+                held_out[0] += squares
+                held_out[1] += fourths
+            elif len(weights):
+                for i in range(len(part)):
+                    part[i] *= share * row_weights[i]
+            else:
+                for i in range(len(part)):
+                    part[i] *= share
+
+
 @kernel
 def weigh_rows(
     values: Floats, first: int, edges: Ints, shares: Floats, weights: Floats, held_out: Floats
 ) -> None:
-    """Multiply values[k, output, row] by shares[k, its segment] and by its weight, if any.
+    """`weigh_part` for each model k of values[k, output, row]."""
+    last = first + values.shape[2]
+    for k in range(len(values)):
+        weigh_part(values[k], first, last, edges, shares[k], weights, held_out[k])
 
-    Where the share is zero, first add the weighted values' squares and fourth powers to
-    held_out[k].
-    """
-    for segment in range(len(edges) - 1):
-        start = max(edges[segment] - first, 0)
-        stop = min(edges[segment + 1] - first, values.shape[2])
-        if start >= stop:
-            continue
-        row_weights = weights[first + start : first + stop]
-        for k in range(values.shape[0]):
-            share = shares[k, segment]
-            for output in range(values.shape[1]):
-                part = values[k, output, start:stop]
-                if share == 0:
-                    squares = fourths = 0.0
-                    for i in range(len(part)):
-                        value = part[i] * (row_weights[i] if len(weights) else 1.0)
-                        squares += value * value
-                        fourths += (value * value) * (value * value)
-                        # A held-out row may have overflowed, and zero times that is not zero.
-                        part[i] = 0.0
-                    held_out[k, 0] += squares
-                    held_out[k, 1] += fourths
-                elif len(weights):
-                    for i in range(len(part)):
-                        part[i] *= share * row_weights[i]
-                else:
-                    for i in range(len(part)):
-                        part[i] *= share
+
+@inlined
+def four_from(first: int, matrix: Floats) -> tuple[int, int, int, int]:
+    """The numbers of four rows. The last is repeated if there are fewer."""
+    last = len(matrix) - 1
+    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@kernel
+def correlate_columns(dense: Floats, vectors: Floats, factor: float, out: Floats) -> None:
+    """out += factor · vectors @ denseᵀ, for a few short vectors. `out` has three spare columns."""
+    for j in range(0, len(dense), 4):
+        correlate_four(out, j, vectors, dense, four_from(j, dense), 0, dense.shape[1], factor)

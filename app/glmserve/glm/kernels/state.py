@@ -15,8 +15,8 @@ Records: TypeAlias = NDArray[np.void]
 
 # What a fold waits for. The lowest is served first, so that no fold misses a shared pass.
 DOUBLE_PRECISION, HESSIAN, NOTHING, GRADIENT, LAMBDAS = range(5)
-# With fewer new columns than this, plain loops beat BLAS.
-BLAS_PAYS = 20
+# The most columns that join a factor together.
+COLUMNS_AT_ONCE = 12
 
 
 @cache
@@ -70,7 +70,10 @@ class CoordinateHistory:
 
 
 class PathState(NamedTuple):
-    """Each array has a row a fold. `FoldPath` says what they hold."""
+    """Each array has a row a fold. `FoldPath` says what they hold.
+
+    A fold's coordinates are those that it watches, side by side: the first `n_watched` of a row.
+    """
 
     folds: Records
     history: Records
@@ -80,7 +83,6 @@ class PathState(NamedTuple):
     held_out: Floats
     secant_w: Floats
     secant_g: Floats
-    watched: Ints
     free: Ints
     triangle: Floats
     sign: Floats
@@ -89,7 +91,7 @@ class PathState(NamedTuple):
     leverage: Floats
     lower: Floats
     upper: Floats
-    factor: Floats  # the same for all folds
+    factor: Floats
 
 
 class FoldPath(NamedTuple):
@@ -102,7 +104,6 @@ class FoldPath(NamedTuple):
     held_out: Floats  # likewise: the held-out rows' weighted slopes, summed to the powers 2 and 4
     secant_w: Floats  # the change between the last two checked solutions
     secant_g: Floats
-    watched: Ints  # the coordinates that may move; the rest of g isn't kept up
     free: Ints  # the first `n_free` are the coordinates in the factor, in its order
     triangle: Floats  # the Cholesky factor
     sign: Floats  # of a free coordinate's weight, 1 or -1; 0 for the others
@@ -128,17 +129,31 @@ class Accuracy(NamedTuple):
     most_iterations: int
 
 
+class Terms(NamedTuple):
+    """Scratch memory for the base columns that some features are made of."""
+
+    members: Ints  # the features' places among the chosen coordinates
+    owners: Ints  # the same, for each term
+    columns: Ints
+    scales: Floats
+    sums: Floats  # (vectors, 4)
+
+
 class Workspace(NamedTuple):
     """Scratch memory for subroutines, which can't allocate. `follow_path` gives the shapes."""
 
     step: Floats  # all zeros between uses
     scratch: Floats
+    every: Ints  # 0, 1, 2, …
     lists: Ints
+    terms: Terms
     columns: Floats
     residual: Floats
     failure: Ints
     eta: Floats
     slopes: Floats
     values: Floats
+    features: Floats
+    weighted: Floats
     rounded: Floats
-    strip: Floats
+    products: Floats

@@ -6,7 +6,7 @@ from glmserve.glm.shape import has_many_weights
 from glmserve.glm.solvers import ridge, row_space
 from glmserve.glm.solvers.base import Options, PathSolver
 from glmserve.glm.solvers.rescaled import Rescaled
-from glmserve.glm.solvers.tall import OnMoments, OnRows
+from glmserve.glm.solvers.tall import OnFewRows, OnMoments, OnRows
 from glmserve.glm.solvers.wide import InGroups
 
 
@@ -26,4 +26,8 @@ def exact_solver(objective: Objective, penalty: ElasticNet, options: Options) ->
     is_sparse = not penalty.is_ridge and objective.factor.any()
     if is_sparse and has_many_weights(objective.n_rows, objective.width, objective.outputs):
         return InGroups(objective.made_dense(), penalty, options)
+    if OnFewRows.suits(objective, options):
+        return OnFewRows(objective, penalty, options)
+    if not objective.family.is_quadratic and objective.data.design.is_small_as_dense:
+        objective = objective.made_dense()
     return (OnMoments if objective.family.is_quadratic else OnRows)(objective, penalty, options)

@@ -1,6 +1,7 @@
 """Proximal Newton along a path, for all folds together: the driver of `kernels.newton`."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,14 @@ from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import state as need
 from glmserve.glm.kernels.curvature import Curvature
 from glmserve.glm.kernels.newton import follow_path
-from glmserve.glm.kernels.state import Accuracy, CoordinateHistory, FoldState, PathState, record
+from glmserve.glm.kernels.state import (
+    Accuracy,
+    CoordinateHistory,
+    FoldState,
+    PathState,
+    Records,
+    record,
+)
 from glmserve.glm.objective import Objective
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.solvers.base import Options, Solutions
@@ -60,6 +68,17 @@ def _accuracy(objective: Objective, options: Options, leverage: float) -> Accura
     )
 
 
+def path_from(states: Records, w: Floats, triangle: Floats, given: list[Floats]) -> PathState:
+    """`given` are the last fields, which describe the coordinates."""
+    g, exact, secant_w, secant_g, sign, shift = np.zeros((6, *w.shape))
+    # Unsigned, since kernels test any other index for being negative.
+    free: Any = np.zeros(triangle.shape[:2], np.uint32)
+    return PathState(
+        states, np.zeros(w.shape, record(CoordinateHistory)), w, g, exact, np.zeros((len(w), 2)),
+        secant_w, secant_g, free, triangle, sign, shift, *given,
+    )  # fmt: skip
+
+
 class Newton(ABC):
     """A subclass says how the gradient and the Hessian are had."""
 
@@ -80,22 +99,18 @@ class Newton(ABC):
         """What passes are made on: in single precision, for as long as that serves."""
         self.shape = (objective.outputs, objective.n_features)
         folds, size = objective.n_folds, objective.outputs * objective.n_features
-        by_feature = objective.spread, leverage, objective.lower
-        w, g, exact, secant_w, secant_g, sign, shift = np.zeros((7, folds, size))
-        states, history = np.zeros(folds, record(FoldState)), record(CoordinateHistory)
-        self.path = path = PathState(
-            states, np.zeros(w.shape, history), w, g, exact, np.zeros((folds, 2)), secant_w,
-            secant_g, np.arange(size)[None].repeat(folds, 0), np.zeros((folds, room), np.int64),
-            np.empty((folds, room, room)), sign, shift,
-            *map(objective.by_coordinate, (*by_feature, objective.upper, objective.factor)),
-        )  # fmt: skip
-        w[:] = (objective.start() if options.start is None else options.start).reshape(w.shape)
+        self.states = states = np.zeros(folds, record(FoldState))
+        w = (objective.start() if options.start is None else options.start).reshape(folds, size)
+        factor = objective.factor[None].repeat(folds, 0)
+        by_feature = objective.spread, leverage, objective.lower, objective.upper, factor
+        given = [objective.by_coordinate(values) for values in by_feature]
         if objective.outputs > 1:
             # Only differences between classes count: the last one's unpenalised weights stay put.
             unbounded = np.isinf(objective.lower[-1]) & np.isinf(objective.upper[-1])
             held = size - self.shape[1] + np.flatnonzero((objective.factor == 0) & unbounded)
-            path.lower[:, held] = path.upper[:, held] = w[:, held]
-        self.states, self.waits_for = states, states["waits_for"]
+            given[2][:, held] = given[3][:, held] = w[:, held]
+        self.path = path_from(states, w.copy(), np.empty((folds, room, room)), given)
+        self.waits_for = states["waits_for"]
         self.waits_for[:] = need.GRADIENT
         states["n_watched"], states["sweeps"], states["needs_hessian"] = size, options.sweeps, 1
         states["damping"], states["contraction"], states["extrapolation_contraction"] = (
@@ -106,14 +121,6 @@ class Newton(ABC):
         self.reached = None
         if options.start is None and not penalty.is_ridge:
             self.reached = penalty.entry(objective.null_gradient[-1], objective.factor)
-
-    @abstractmethod
-    def take_gradient(self, folds: Ints) -> None:
-        """Fill `path.exact` and `path.held_out` for these folds, at their current weights."""
-
-    @abstractmethod
-    def take_hessian(self, folds: Ints) -> None:
-        """Bring `curvature` up to date for these folds."""
 
     def weights(self, folds: Ints) -> Floats:
         return self.path.w.take(folds, 0).reshape(len(folds), *self.shape)
@@ -148,9 +155,25 @@ class Newton(ABC):
         self.run(lambdas, out)
         return Solutions.whole(out)
 
+    @abstractmethod
     def run(self, lambdas: Floats, out: Floats) -> None:
         """Meet the folds' needs until each has reached the last lambda."""
-        threads, on_step, last = self.objective.threads, self.options.on_step, self.path.w[-1]
+
+
+class ByPasses(Newton):
+    """The folds that wait for the same thing are served together."""
+
+    @abstractmethod
+    def take_gradient(self, folds: Ints) -> None:
+        """Fill `path.exact` and `path.held_out` for these folds, at their current weights."""
+
+    @abstractmethod
+    def take_hessian(self, folds: Ints) -> None:
+        """Bring `curvature` up to date for these folds."""
+
+    def run(self, lambdas: Floats, out: Floats) -> None:
+        threads, on_step = self.objective.threads, self.options.on_step
+        last = self.objective.all_folds[-1:]
         strengths, flat = self.penalty.strengths(lambdas), out.reshape(*out.shape[:2], -1)
         watched = int(self.states["n_watched"][-1])
         work = 8 * watched * (self.curvature.base.shape[1] or watched)
@@ -169,10 +192,10 @@ class Newton(ABC):
                 self.take_hessian(folds)
             elif needed == need.GRADIENT:
                 self.take_gradient(folds)
-            before = last.copy() if on_step else last
+            before = self.weights(last) if on_step else None
             if threads.count == 1 or len(threads.shares(len(folds), work * len(folds))) == 1:
                 follow(folds)
             else:
                 threads.map(follow, list(folds[:, None]), work * len(folds))
-            if on_step and not np.array_equal(before, last):
-                on_step(last.reshape(self.shape).copy())
+            if on_step and np.any(before != (after := self.weights(last))):
+                on_step(after[0])

@@ -4,12 +4,15 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from glmserve.arrays import Floats, Ints
-from glmserve.glm.kernels.curvature import Curvature
+from glmserve.glm.kernels.curvature import NO_FEATURES, Curvature
+from glmserve.glm.kernels.few_rows import FewRows, follow_few_rows
+from glmserve.glm.kernels.indirect import address_of
 from glmserve.glm.kernels.maps import feature_moments
+from glmserve.glm.kernels.newton import follow_path
 from glmserve.glm.objective import Objective
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.solvers.base import Options, Solutions
-from glmserve.glm.solvers.newton import Newton
+from glmserve.glm.solvers.newton import ByPasses, Newton
 
 # With fewer rows a coordinate, the folds' Hessians differ too much to be shared.
 _ROWS_TO_SHARE = 25
@@ -19,16 +22,18 @@ _MOST_HELD_OUT = 0.7
 _AT_ONCE = 500_000
 # Rounding to single precision would swamp a weaker penalty, relative to the slopes.
 _LEAST_FOR_SINGLE = 1e-5
+# With more rows times coordinates, sharing passes between folds gains more than Python costs.
+_FEW_NUMBERS, _FEW_COORDINATES = 40_000, 64
 
 
 def _empty_matrices(objective: Objective) -> Curvature:
     size = objective.outputs * objective.n_features
     matrix, no_base = np.empty((objective.n_folds, size, size)), np.empty((0, 0), np.float32)
     none, no_order = np.empty((0, 0, 0)), np.empty(0, np.intp)
-    return Curvature(matrix, no_base, none, none, objective.maps, no_order, none)
+    return Curvature(matrix, no_base, none, none, NO_FEATURES, no_order, none)
 
 
-class OnMoments(Newton):
+class OnMoments(ByPasses):
     """Squared loss: after the one pass that gives the moments, the rows aren't needed."""
 
     def __init__(self, objective: Objective, penalty: ElasticNet, options: Options) -> None:
@@ -54,7 +59,35 @@ class OnMoments(Newton):
         """It never changes."""
 
 
-class OnRows(Newton):
+class OnFewRows(Newton):
+    """Classes on a small table: one kernel takes every pass, on each fold's own features."""
+
+    @staticmethod
+    def suits(objective: Objective, options: Options) -> bool:
+        size = objective.outputs * max(objective.n_features, objective.width)
+        is_small = size <= _FEW_COORDINATES and size * objective.n_rows <= _FEW_NUMBERS
+        is_plain = objective.data.offset is None and not options.on_step and not options.sweeps
+        return objective.family.is_classifier and is_small and is_plain
+
+    def __init__(self, objective: Objective, penalty: ElasticNet, options: Options) -> None:
+        data, folds = objective.data, objective.all_folds
+        size = objective.outputs * objective.n_features
+        curvature = _empty_matrices(objective)
+        super().__init__(objective, penalty, options, curvature, size, data.column_sizes())
+        self.states["hessian_cost"] = 1 + size / 8
+        each = objective.to_base(np.eye(objective.n_features)[None].repeat(len(folds), 0), folds)
+        features = each @ data.design.dense_block(data.design.all_rows)
+        shares = objective.row_shares(folds)
+        self.rows = FewRows(features, data.y, shares, (shares == 0) * data.row_weights)
+
+    def run(self, lambdas: Floats, out: Floats) -> None:
+        state = self.curvature, self.path, self.accuracy
+        task = self.penalty.strengths(lambdas), out.reshape(*out.shape[:2], -1)
+        address = address_of(follow_path, *state, self.objective.all_folds, *task)
+        follow_few_rows(address, *state, *task, self.rows)
+
+
+class OnRows(ByPasses):
     """Any loss: one pass over the rows gives every fold's gradient."""
 
     def __init__(self, objective: Objective, penalty: ElasticNet, options: Options) -> None:

@@ -13,6 +13,7 @@ from glmserve.features.base_design import base_design
 from glmserve.features.blocks import blocks_of
 from glmserve.features.rows import TrainingRows
 from glmserve.features.scaling import ScaledFeatures, scaled_features
+from glmserve.glm.classes import ClassData
 from glmserve.glm.data import TrainingData
 from glmserve.glm.survival import SurvivalData
 from glmserve.glm.threads import Threads
@@ -82,7 +83,8 @@ def prepare(plan: Plan, sorted_rows: SortedRows, threads: Threads) -> ScaledFeat
     spec, blocks = plan.spec, blocks_of(sorted_rows)
     base = base_design(sorted_rows, blocks, sorted_rows.edges, threads, plan.family.is_quadratic)
     transform = spec.target_transform
-    data = (SurvivalData if plan.family.has_risk_sets else TrainingData)(
+    passes = ClassData if plan.family.is_classifier else TrainingData
+    data = (SurvivalData if plan.family.has_risk_sets else passes)(
         base.design,
         plan.family,
         plan.outputs,

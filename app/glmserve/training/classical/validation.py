@@ -7,7 +7,7 @@ from glmserve.arrays import Floats
 from glmserve.glm.objective import Objective
 from glmserve.glm.solvers.base import Solutions
 from glmserve.model.transforms import TRANSFORMS
-from glmserve.schemas.spec import TargetTransform
+from glmserve.schemas.spec import Spec, TargetTransform
 from glmserve.training.classical.prepare import SortedRows
 from glmserve.training.loss_curve import is_pooled, mean_score, pooled_scores
 
@@ -28,12 +28,17 @@ def corrections(
     return np.asarray(total * objective.shares[fold].max())
 
 
+def _is_by_deviance(spec: Spec, objective: Objective) -> bool:
+    is_squared = spec.cv.metric == "mse" and objective.family.is_quadratic
+    return not spec.target_transform and (spec.cv.metric == "deviance" or is_squared)
+
+
 def _fold_scores(
     sorted_rows: SortedRows, objective: Objective, fold: int, weights: Floats
 ) -> Floats:
     spec, segment = sorted_rows.spec, sorted_rows.validates_on[fold]
     metric, transform, family = spec.cv.metric, spec.target_transform, objective.family
-    if not transform and (metric == "deviance" or (metric == "mse" and family.is_quadratic)):
+    if _is_by_deviance(spec, objective):
         return objective.mean_deviance(
             weights, fold, np.arange(len(sorted_rows.edges) - 1) == segment
         )
@@ -73,6 +78,11 @@ def validate(sorted_rows: SortedRows, objective: Objective, solutions: Solutions
     part, weights = objective.keeping(solutions.features), solutions.weights
     if len(sorted_rows.validates_on) and is_pooled(sorted_rows.spec.cv.metric, objective.family):
         return _pooled_scores(sorted_rows, part, weights)
+    segments = sorted_rows.validates_on
+    if len(segments) and _is_by_deviance(sorted_rows.spec, part):
+        at_once = part.segment_deviances(weights[: len(segments)], segments)
+        if at_once is not None:
+            return at_once
     work = weights[0].size * len(sorted_rows.target)
     scores = objective.threads.map(
         lambda fold: _fold_scores(sorted_rows, part, fold, weights[fold]),
