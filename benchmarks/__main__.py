@@ -36,6 +36,7 @@ SECTIONS = {
     "categories": cross_validation.categories,
     "untuned": cross_validation.untuned,
     "families": cross_validation.families,
+    "classes": cross_validation.many_classes,
     "files": cross_validation.real_files,
     "default-model": default_model.default_model,
     "descent": descent.descent,

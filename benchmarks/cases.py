@@ -13,6 +13,7 @@ from benchmarks.problems import (
     Problem,
     categories,
     hitters,
+    neighbourhoods,
     read_real_file,
     synthetic,
 )
@@ -29,6 +30,9 @@ class Case:
     build: Callable[[], Problem]
     peers: tuple[str, ...]
     is_large: bool = False
+    target: float = 4
+    """Times as fast as the fastest peer."""
+    has_reference: bool = True
 
 
 def headline(data: Path) -> list[Case]:
@@ -80,6 +84,18 @@ def families(data: Path) -> list[Case]:
         _case("Cox lasso", 50_000, 50, GLMNET, "cox", strength=1),
         _case("Cox lasso", 1_000, 20, GLMNET, "cox", strength=1),
         _case("Cox lasso", 300, 5_000, GLMNET, "cox", strength=1),
+    ]
+
+
+def many_classes(data: Path) -> list[Case]:
+    def penguins() -> Problem:
+        table, target = read_real_file(data, "penguins.csv")
+        return Problem(table, "multinomial", LASSO, target)
+
+    ames = partial(neighbourhoods, data)
+    return [
+        Case("three-class lasso 344 × 11 (penguins)", penguins, GLMNET, target=3),
+        Case("24-class lasso 1,458 × 277 (Ames)", ames, GLMNET, target=3, has_reference=False),
     ]
 
 

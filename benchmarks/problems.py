@@ -87,13 +87,14 @@ class Problem:
 
     @cached_property
     def lambdas(self) -> Floats:
-        """glmnet's grid: from the lambda that selects nothing to 1e-4 of it, 1e-2 when wide."""
+        """From the lambda that selects nothing to 1e-4 of it; 1e-2 with more weights than rows."""
         n, p = self.matrix.shape
         y = self.y[:, None] == np.unique(self.y) if self.family == "multinomial" else self.y
         if self.family == "cox":
             y = RiskSets.of(y, None).at(np.zeros(n)).slopes()
         largest = np.abs(self.matrix.T @ (y - y.mean(axis=0))).max() / n / max(self.l1_ratio, 1e-3)
-        return np.geomspace(largest, largest * (1e-2 if n < p else 1e-4), N_LAMBDAS)
+        depth = 1e-2 if n < p * self.plan.outputs else 1e-4
+        return np.geomspace(largest, largest * depth, N_LAMBDAS)
 
 
 def synthetic(
@@ -159,6 +160,14 @@ def read_real_file(folder: Path, name: str) -> tuple[Table, str]:
         raise FileNotFoundError(f"{name} is not in the --data folder")
     table, _ = read_table(folder / name, ReadOptions(), Limits())
     return Table(column for column in table if column.name not in _LEAKS), REAL_FILES[name][0]
+
+
+def neighbourhoods(folder: Path) -> Problem:
+    """Ames, without the neighbourhoods of under eight sales: glmnet refuses a fold with one."""
+    table, _ = read_real_file(folder, "ames_train.csv")
+    classes = table["Neighborhood"].values
+    table = table.take(np.flatnonzero(np.bincount(classes)[classes] >= 8))
+    return Problem(table, "multinomial", LASSO, "Neighborhood")
 
 
 def _draw_target(eta: Floats, family: str, random: np.random.Generator) -> Floats:

@@ -39,7 +39,7 @@ def headline(options: Options) -> Iterator[Row]:
     if len(ratios) == len(all_cases):
         is_lower_bound = any(row.is_lower_bound for row in rows)
         mean = geometric_mean(ratios)
-        yield Row("geometric mean", ratio=mean, at_least=10, is_lower_bound=is_lower_bound)
+        yield Row("geometric mean", ratio=mean, at_least=14, is_lower_bound=is_lower_bound)
 
 
 def elastic_net(options: Options) -> Iterator[Row]:
@@ -60,6 +60,11 @@ def untuned(options: Options) -> Iterator[Row]:
 def families(options: Options) -> Iterator[Row]:
     """Poisson, multinomial and Cox"""
     return _rows(cases.families(options.data), options)
+
+
+def many_classes(options: Options) -> Iterator[Row]:
+    """Many classes, on real files"""
+    return _rows(cases.many_classes(options.data), options)
 
 
 def real_files(options: Options) -> Iterator[Row]:
@@ -95,7 +100,7 @@ def _rows(all_cases: list[Case], options: Options) -> Iterator[Row]:
 def _measure(case: Case, options: Options, row: Row) -> None:
     problem = case.build()
     fit = ours.fit(problem.table, problem.spec(), options)
-    row.ours, row.at_least = duration(fit.seconds), 2
+    row.ours, row.at_least = duration(fit.seconds), case.target
     fit.check_optimality(row)
     assert fit.model.cv
     curve = np.array(fit.model.cv.mean, float)
@@ -104,7 +109,7 @@ def _measure(case: Case, options: Options, row: Row) -> None:
         _check_peers(row, curve, runs)
         if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
             row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
-    if options.reference and problem.family != "cox":
+    if options.reference and case.has_reference and problem.family != "cox":
         gaps = np.abs(curve[POSITIONS] / reference_curve(problem) - 1)
         row.check("reference", gaps.max(), REFERENCE_LIMIT)
 
