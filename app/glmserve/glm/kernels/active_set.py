@@ -43,15 +43,16 @@ def drop_factor(fold: FoldPath) -> None:
 @inlined
 def tolerance_now(fold: FoldPath, penalty: FoldPenalty, accuracy: Accuracy) -> float:
     """The violation of optimality to accept, per unit of a feature's spread."""
-    largest = 0.0
+    largest, has_entrants = 0.0, False
     for i in range(len(fold.w)):
+        has_entrants |= fold.w[i] * penalty.factor[i] != 0
         if abs(fold.g[i]) > largest * fold.spread[i]:
             largest = abs(fold.g[i]) / fold.spread[i]
     wanted = min(accuracy.relative_violation * largest, fold.state.allowed_violation)
     # Without a ridge term, a slight violation may swap a feature for one that is nearly alike.
-    return max(
-        wanted if penalty.l2 or fold.state.sweeps else wanted / 100, accuracy.least_violation
-    )
+    # The first has none to swap with, and mustn't enter by the rounding of single precision.
+    may_swap = has_entrants and not penalty.l2 and not fold.state.sweeps
+    return max(wanted / 100 if may_swap else wanted, accuracy.least_violation)
 
 
 @subroutine

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
-from numba import _dispatcher  # type: ignore[attr-defined]
+from numba import _dispatcher
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
