@@ -10,6 +10,7 @@ from glmserve.arrays import Ints
 from glmserve.ingest.formats.base import FileReader, no_rows
 from glmserve.ingest.formats.csv.layout import CsvLayout
 from glmserve.ingest.formats.csv.tokeniser import Tokeniser
+from glmserve.ingest.formats.csv.wide import number_matrix
 from glmserve.ingest.spool import SpooledValues
 from glmserve.ingest.text_column import TextColumn
 from glmserve.ingest.values import float_values
@@ -59,12 +60,11 @@ class CsvColumns:
         if not rows:
             raise no_rows()
 
-    def _add_numbers(self, positions: list[int], arrays: list[pa.ChunkedArray]) -> list[int]:
-        """Returns the columns that can go on. Thousands are converted in one call."""
+    def _add_numbers(self, positions: list[int], arrays: Sequence[pa.ChunkedArray]) -> list[int]:
+        """Returns the columns that can go on."""
         plain = self._tokeniser.plain
         if kept := [at for at in positions if at in plain]:
-            chunks = [chunk for at in kept for chunk in arrays[at].chunks]
-            values = float_values(pa.chunked_array(chunks, pa.float64())).reshape(len(kept), -1)
+            values = number_matrix(arrays, kept)
             # Arrow takes "inf" for a number. As text, it is none.
             plain.difference_update(np.array(kept)[np.isinf(values).any(axis=1)].tolist())
             for at, own in zip(kept, values, strict=True):
@@ -73,7 +73,9 @@ class CsvColumns:
             del self._numbers[at]
         return [at for at in kept if at in plain]
 
-    def _data_rows(self, part: bytes, arrays: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    def _data_rows(
+        self, part: bytes, arrays: Sequence[pa.ChunkedArray]
+    ) -> Sequence[pa.ChunkedArray]:
         unwanted = [[""] * len(arrays), *([self._layout.header] if self._layout.header_row else [])]
         if not any(len(_rows_like(arrays, cells)) for cells in unwanted):
             return arrays

@@ -41,6 +41,8 @@ _SMALLEST_BLOCK, _LARGEST_BLOCK = 2 << 20, 16 << 20
 _ROWS_A_BLOCK = 200
 _PART = 4 * _SMALLEST_BLOCK
 _MANY_COLUMNS = 1_000
+# So many take much memory by themselves, which leaves less for a block.
+_CROWDING_COLUMNS = 30_000
 _NO_MARK = "\x1f"
 _ENDLESS = "A row is too long. Reading the lines one by one will name it."
 
@@ -163,7 +165,7 @@ class Tokeniser:
         if not self.body.is_repaired:
             deque(self._checked_rows(), maxlen=0)
 
-    def parts(self) -> Iterator[tuple[bytes, list[pa.ChunkedArray]] | None]:
+    def parts(self) -> Iterator[tuple[bytes, Sequence[pa.ChunkedArray]] | None]:
         """Each part's bytes and columns. After a None, they start again from the first row."""
         while True:
             try:
@@ -182,22 +184,24 @@ class Tokeniser:
             if found is None:
                 seen = 0
                 continue
-            for block in pa.table(found[1], list(map(str, self._wanted))).to_batches():
+            for block in pa.table(list(found[1]), list(map(str, self._wanted))).to_batches():
                 seen += len(block)
                 if seen > done:
                     fresh, done = block.slice(len(block) - (seen - done)), seen
                     yield fresh.columns
 
-    def as_text(self, part: bytes) -> list[pa.ChunkedArray]:
+    def as_text(self, part: bytes) -> Sequence[pa.ChunkedArray]:
         return self._read(part, ())
 
-    def _ahead(self, parts: Iterator[bytes]) -> Iterator[tuple[bytes, list[pa.ChunkedArray]]]:
+    def _ahead(self, parts: Iterator[bytes]) -> Iterator[tuple[bytes, Sequence[pa.ChunkedArray]]]:
         """While the caller takes one part, the next is read as if no column will become text."""
         if self.body.end - self.body.start <= _PART or self.body.fields > _MANY_COLUMNS:
             yield from ((part, self._converted(part)) for part in parts)
             return
 
-        def guess(plain: set[int]) -> tuple[bytes | None, list[pa.ChunkedArray], set[int] | None]:
+        def guess(
+            plain: set[int],
+        ) -> tuple[bytes | None, Sequence[pa.ChunkedArray], set[int] | None]:
             if part := next(parts, None):
                 with suppress(pa.ArrowInvalid):
                     return part, self._read(part, plain), plain
@@ -212,7 +216,7 @@ class Tokeniser:
                 yield part, arrays
                 part, arrays, plain = coming.result()
 
-    def _converted(self, part: bytes) -> list[pa.ChunkedArray]:
+    def _converted(self, part: bytes) -> Sequence[pa.ChunkedArray]:
         retries = 0
         while True:
             try:
@@ -262,9 +266,10 @@ class Tokeniser:
     @property
     def _block_size(self) -> int:
         row = self.body.row_bytes
-        return max(min(max(_ROWS_A_BLOCK * row, _SMALLEST_BLOCK), _LARGEST_BLOCK), 2 * row)
+        most = _LARGEST_BLOCK // (1 + self.body.fields // _CROWDING_COLUMNS)
+        return max(min(max(_ROWS_A_BLOCK * row, _SMALLEST_BLOCK), most), 2 * row)
 
-    def _read(self, part: bytes, plain: Collection[int]) -> list[pa.ChunkedArray]:
+    def _read(self, part: bytes, plain: Collection[int]) -> Sequence[pa.ChunkedArray]:
         body, text, number = self.body, pa.string(), pa.float64()
         if body.fields == len(self._layout.names) > _MANY_COLUMNS and (
             found := wide_columns(

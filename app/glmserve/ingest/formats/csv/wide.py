@@ -4,16 +4,50 @@ So it is given all the numbers as one column, and all the texts as another, whic
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from glmserve.arrays import Floats
 from glmserve.ingest.values import float_values
 
 _NEWLINE = ord("\n")
 # Around the cells, so that Arrow drops no byte-order mark and leaves no quote open unnoticed.
-_GUARD = b"0\n"
+_GUARD = b"0"
+
+
+@dataclass(frozen=True)
+class WideColumns(Sequence[pa.ChunkedArray]):
+    """A column becomes an Arrow array only when it is asked for."""
+
+    wanted: Sequence[int]
+    rows: int
+    numbers: Floats
+    """(columns, rows)"""
+    texts: pa.Array
+    """Column after column."""
+    number_at: dict[int, int]
+    text_at: dict[int, int]
+
+    def __len__(self) -> int:
+        return len(self.wanted)
+
+    def __getitem__(self, place: Any) -> Any:
+        if (at := self.wanted[place]) in self.number_at:
+            return pa.chunked_array([pa.array(self.numbers[self.number_at[at]], from_pandas=True)])
+        return pa.chunked_array([self.texts.slice(self.text_at[at] * self.rows, self.rows)])
+
+
+def number_matrix(arrays: Sequence[pa.ChunkedArray], places: list[int]) -> Floats:
+    """(places, rows). Thousands are converted in one call."""
+    if isinstance(arrays, WideColumns):
+        lines = [arrays.number_at[arrays.wanted[place]] for place in places]
+        is_all = lines == list(range(len(arrays.numbers)))
+        return arrays.numbers if is_all else arrays.numbers[lines]
+    chunks = [chunk for place in places for chunk in arrays[place].chunks]
+    return float_values(pa.chunked_array(chunks, pa.float64())).reshape(len(places), -1)
 
 
 def wide_columns(
@@ -23,43 +57,42 @@ def wide_columns(
     wanted: Sequence[int],
     plain: Collection[int],
     read: Callable[[bytes, pa.DataType], pa.ChunkedArray],
-) -> list[pa.ChunkedArray] | None:
+) -> WideColumns | None:
     """`read` takes a cell a line. None unless every line is a row, and no separator is quoted."""
-    mark = separator.encode()
-    lines = part.splitlines()
+    mark, lines = separator.encode(), part.splitlines()
     if len(mark) > 1 or not lines or any(line.count(mark) != fields - 1 for line in lines):
         return None
-    rows, cells = len(lines), b"\n".join([*lines, b""]).replace(mark, b"\n")
+    rows = len(lines)
+    for at, line in enumerate(lines):
+        lines[at] = line.replace(mark, b"\n")
+    cells = b"\n".join([_GUARD, *lines, _GUARD, b""])
     del lines
-    found: dict[int, pa.ChunkedArray] = {}
+
+    def by_row(columns: list[int], type: pa.DataType) -> pa.ChunkedArray:
+        found = read(_of_columns(cells, columns, fields), type)
+        if len(found) != rows * len(columns) + 2:
+            raise pa.ArrowInvalid("A separator or a line end is inside quotes.")
+        return found[1:-1]
+
     # A quote must be checked in an unwanted column too.
-    among = range(fields) if b'"' in part else wanted
-    for type, is_number in ((pa.float64(), True), (pa.string(), False)):
-        if not (own := sorted({at for at in among if (at in plain) == is_number})):
-            continue
-        try:
-            by_row = read(b"".join([_GUARD, _of_columns(cells, own, fields), _GUARD]), type)
-        except pa.ArrowInvalid:
-            return None
-        if len(by_row) != rows * len(own) + 2:  # A separator or a line end was inside quotes.
-            return None
-        by_column = pa.chunked_array([_transposed(by_row[1:-1], rows)])
-        found |= {at: by_column.slice(place * rows, rows) for place, at in enumerate(own)}
-    return [found[at] for at in wanted]
+    among = range(fields) if b'"' in part else sorted(set(wanted))
+    own, others = ([at for at in among if (at in plain) == kind] for kind in (True, False))
+    try:
+        numbers = float_values(by_row(own, pa.float64())).reshape(rows, -1).T.copy()
+        texts = by_row(others, pa.string()).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
+    texts = texts.take(np.arange(len(texts), dtype=np.int32).reshape(rows, -1).T.ravel())
+    number_at, text_at = ({at: n for n, at in enumerate(some)} for some in (own, others))
+    return WideColumns(wanted, rows, numbers, texts, number_at, text_at)
 
 
-def _of_columns(cells: bytes, columns: list[int], fields: int) -> bytes | memoryview:
-    if len(columns) == fields:
-        return cells
+def _of_columns(cells: bytes, columns: list[int], fields: int) -> bytes:
+    """The lines of these columns, and the guards."""
+    if len(columns) in (0, fields):
+        return cells if columns else 2 * (_GUARD + b"\n")
     text, is_wanted = np.frombuffer(cells, np.uint8), np.zeros(fields, bool)
     is_wanted[columns] = True
     sizes = np.diff(np.flatnonzero(text == _NEWLINE), prepend=-1)
-    kept: NDArray[np.uint8] = text[np.repeat(np.tile(is_wanted, len(sizes) // fields), sizes)]
-    return kept.data
-
-
-def _transposed(by_row: pa.ChunkedArray, rows: int) -> pa.Array:
-    if pa.types.is_floating(by_row.type):
-        return pa.array(float_values(by_row).reshape(rows, -1).T.ravel(), from_pandas=True)
-    order = np.arange(len(by_row), dtype=np.int32).reshape(rows, -1).T.ravel()
-    return by_row.combine_chunks().take(order)
+    kept = np.concatenate([[True], np.tile(is_wanted, (len(sizes) - 2) // fields), [True]])
+    return bytes(text[np.repeat(kept, sizes)])
