@@ -131,7 +131,8 @@ class Worker:
 
     def _wake_for_free_slot(self) -> None:
         for delay in _WAKE_DELAYS:
-            time.sleep(delay)
+            if self._stopping.wait(delay):
+                return
             # A needless poll would hold up the answer, or the next job.
             with suppress(Unavailable):
                 if self._store.attempts.has_waiting():
