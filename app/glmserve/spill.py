@@ -261,9 +261,9 @@ def counts(codes: Ints, size: int, weights: NDArray[Any] | None = None) -> NDArr
     """`np.bincount` of codes under `size`."""
     if size > BLOCK_ROWS and not is_one_block(len(codes)):
         # With a code for each row, a count for each block would take quadratic time.
-        out = np.zeros(size, np.intp if weights is None else float)
+        out = np.zeros(size, integer_type(len(codes)) if weights is None else float)
         for at in blocks(len(codes)):
-            np.add.at(out, codes[at], 1 if weights is None else weights[at])
+            np.add.at(out, codes[at], out.dtype.type(1) if weights is None else weights[at])
         return out
     return summed(
         len(codes),

@@ -243,6 +243,24 @@ def test_more_codes_than_a_block_has_rows_are_counted(small_blocks, tmp_path):
         assert np.array_equal(spill.counts(codes, 950, weights), np.bincount(codes, weights, 950))
 
 
+def test_a_column_of_ids_is_left_out_without_a_count_for_each_block(
+    small_blocks, monkeypatch, tmp_path
+):
+    names = tuple(f"u{row:04}" for row in range(1_500))
+    ids = Column("who", "text", np.random.default_rng(0).permutation(1_500).astype(np.int32), names)
+    table, spec, sizes = awkward_table("gaussian", who=ids), spec_of(**AUTO), []
+    whole, bincount = make_plan(table, spec), np.bincount
+
+    def counted(*arguments):
+        sizes.append(len(found := bincount(*arguments)))
+        return found
+
+    monkeypatch.setattr(np, "bincount", counted)
+    with within_memory(table, spec, LITTLE, tmp_path):
+        assert make_plan(table, spec).excluded == whole.excluded
+    assert "who" not in whole.features and max(sizes, default=0) <= spill.BLOCK_ROWS
+
+
 def test_progress_advances_while_the_columns_are_read(tmp_path):
     table, spec, reports = awkward_table("binomial"), spec_of(**AUTO), []
     with within_memory(table, spec, LITTLE, tmp_path):

@@ -39,10 +39,8 @@ class Coding:
         values = column.gather(rows)
         keys: list[str] | list[float]
         if column.is_coded:
-            size = len(column.levels) + 1
-            found = spill.summed(
-                len(rows), lambda at: np.bincount(values[at] - GAP_CODE, None, size)
-            )
+            slots = spill.each(lambda codes: codes - GAP_CODE, values)
+            found = spill.counts(slots, len(column.levels) + 1)
             seen = found[1:] > 0
             keys = [column.levels[level] for level in np.flatnonzero(seen).tolist()]
             codes = spill.take(np.append(np.cumsum(seen) - 1, len(keys)).astype(np.int32), values)

@@ -107,7 +107,7 @@ def _reason_for_numbers(column: Column, rows: Ints, target: Column | None) -> st
 
 
 def _reason_for_levels(column: Column, codes: Ints, n_rows: int) -> str | None:
-    used = np.flatnonzero(spill.counts(codes, len(column.levels)))
+    used = spill.places(spill.counts(codes, len(column.levels)) > 0)
     all_differ = len(used) == n_rows > 2
     most_differ = len(used) > FEW_LEVELS and 2 * len(used) > len(codes)
     if not (all_differ or most_differ or column.type == "text"):

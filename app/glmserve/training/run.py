@@ -82,6 +82,7 @@ def train(
                 replace(other, family=plan.family), pool, lambda _: on_progress(_CHECKING)
             )
 
+        on_progress(_CHECKING)
         facts.warnings += [
             *leak_warnings(plan, facts.importance, facts.metrics.train, report),
             *influence_warnings(plan.refit or plan, fit, again),

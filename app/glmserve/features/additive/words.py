@@ -30,10 +30,9 @@ def is_short_text(column: Column, rows: Ints) -> bool:
     """Whether its values are phrases, and so varied that a new row's is often a new one."""
     if not column.is_coded or len(column.levels) <= _FEW_LEVELS:
         return False
-    counts = spill.summed(
-        len(rows), lambda at: np.bincount(column.gather(rows[at]) + 1, None, len(column.levels) + 1)
-    )[1:]
-    used = np.flatnonzero(counts)
+    slots = spill.each(lambda codes: codes + 1, column.gather(rows))
+    counts = spill.counts(slots, len(column.levels) + 1)[1:]
+    used = spill.places(counts > 0)
     if len(used) <= _FEW_LEVELS or np.count_nonzero(counts == 1) < counts.sum() / 10:
         return False
     lengths = [len(column.levels[code].split()) for code in used[:: len(used) // _TEXTS_PROBED + 1]]
