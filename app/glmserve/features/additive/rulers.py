@@ -13,6 +13,8 @@ from glmserve.model.date_parts import part_examples
 from glmserve.model.factors import Curve, Lookup, Power
 from glmserve.model.terms import Term
 
+_MANY_VALUES, _CACHED_VALUES, _FEW_KNOTS = 10_000, 2**16, 150
+
 
 @dataclass(frozen=True)
 class Ruler(ABC):
@@ -46,6 +48,21 @@ class Ruler(ABC):
         return {}
 
 
+def _among_knots(values: Floats, knots: Floats) -> Floats:
+    """`np.interp` to the knots' numbers. Its search takes three times as long as comparing."""
+    if len(values) < _MANY_VALUES or len(knots) > _FEW_KNOTS or np.diff(knots).min() < 1e-300:
+        return np.asarray(np.interp(values, knots, np.arange(len(knots))), np.float32)
+    out, slopes = np.empty(len(values), np.float32), np.append(1 / np.diff(knots), 0)
+    for first in range(0, len(values), _CACHED_VALUES):
+        own = values[first : first + _CACHED_VALUES].clip(knots[0], knots[-1])
+        passed = np.zeros(len(own), np.uint8)
+        for knot in knots[1:]:
+            passed += (own >= knot).view(np.uint8)
+        piece = passed.astype(np.intp)
+        out[first : first + len(own)] = (own - knots.take(piece)) * slopes.take(piece) + piece
+    return out
+
+
 @dataclass(frozen=True)
 class Knots(Ruler):
     """A slot at each knot, with straight lines between them and level ones beyond."""
@@ -60,7 +77,7 @@ class Knots(Ruler):
 
     def positions(self, values: Floats) -> Floats:
         def of_block(own: Floats) -> Floats:
-            found = np.interp(own, self.knots, np.arange(len(self.knots))).astype(np.float32)
+            found = _among_knots(own, self.knots)
             found[np.isnan(own)] = len(self.knots)
             return found
 
