@@ -4,7 +4,7 @@ import gc
 import logging
 import threading
 import time
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing.connection import Connection
 
 from numba.core import event
@@ -65,10 +65,14 @@ class Trainer:
         self._worker = worker
         settings: Settings = worker.recv()
         configure_logging(settings.log_level, settings.log_format)
-        self._files, self._limits = DatasetFiles(settings), settings
-        self._memory = job_memory(settings)
+        self._settings, self._memory = settings, job_memory(settings)
         self._reporting = threading.Lock()
         self._next_report = 0.0
+
+    @cached_property
+    def _files(self) -> DatasetFiles:
+        """Not before a job: the worker's store must be the one to make the folder, or refuse it."""
+        return DatasetFiles(self._settings)
 
     def run(self) -> None:
         self._worker.send(Word.READY)
@@ -124,15 +128,13 @@ class Trainer:
     def _read(self, spec: Spec, dataset_json: bytes | None) -> Followed:
         """Waits out an outage of the storage, for as long as the job may run."""
         if dataset_json is None:
-            return follow(StoredDataset.built_in(spec.dataset), spec.precedent, self._limits)
-        reading, original = (
-            reading_of(dataset_json),
-            partial(self._files.local, spec.dataset, ORIGINAL),
-        )
+            return follow(StoredDataset.built_in(spec.dataset), spec.precedent, self._settings)
+        reading = reading_of(dataset_json)
         while True:
             try:
+                original = partial(self._files.local, spec.dataset, ORIGINAL)
                 dataset = StoredDataset(self._files.table(spec.dataset), reading, original)
-                return follow(dataset, spec.precedent, self._limits)
+                return follow(dataset, spec.precedent, self._settings)
             except Unavailable as error:
                 if error.code == "file_missing":
                     raise
