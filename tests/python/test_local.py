@@ -1,10 +1,16 @@
 """What the package does to the process that imports it."""
 
+import os
+import socket
+import subprocess
+from multiprocessing.connection import Connection
+
 import psutil
 import pytest
 
 import glmserve
 from glmserve import errors
+from glmserve.client import servers
 
 
 def test_importing_loads_no_library_and_no_server_code(run_script):
@@ -88,3 +94,13 @@ def test_a_folder_that_cannot_be_used_is_named(tmp_path):
     with pytest.raises(errors.Unavailable, match="file") as failure:
         glmserve.Client(data_dir=tmp_path / "file/data").models()
     assert failure.value.code == "data_dir_unusable"
+
+
+def test_an_unread_answer_does_not_cut_a_servers_end_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(servers, "_EXIT_SECONDS", 0)
+    (ours, theirs), done = socket.socketpair(), tmp_path / "done"
+    with theirs:
+        theirs.sendall(b"an answer")
+        process = subprocess.Popen(["sh", "-c", 'sleep 0.2; touch "$0"', done], stdin=theirs)
+    servers._stop(os.getpid(), process, ours, Connection(os.dup(ours.fileno())))
+    assert done.exists()

@@ -163,7 +163,9 @@ def _stop(
         # Closing would go unseen while a fork of the caller holds a copy.
         with suppress(OSError):
             ours.shutdown(socket.SHUT_WR)
-            line.poll(_STOP_SECONDS)  # It hangs up when it is done. `wait` only looks now and then.
+            # It hangs up when it is done. `wait` only looks now and then.
+            while line.poll(_STOP_SECONDS) and ours.recv(4096):
+                pass  # An answer that Ctrl-C left unread.
     try:
         process.wait(_EXIT_SECONDS)
     except subprocess.TimeoutExpired:
