@@ -152,6 +152,29 @@ def test_groups_that_the_live_version_knows_are_left_out(client, first, send, re
     assert get(client, f"/names/{name}/comparison", dataset=later)["rows"] == 200
 
 
+def test_new_groups_are_compared_though_few_hashes_of_rows_were_kept(
+    live_server, monkeypatch, first, send, retrain, name
+):
+    old = sales(0, 1000).assign(customer=np.resize(range(100, 150), 1000))
+    new = sales(1, 1000).assign(customer=np.resize(range(200, 250), 1000))
+    first(old, split={"group_column": "customer"})
+    retrain(send(old.assign(sales=old.sales + 1)))
+    monkeypatch.setattr("glmserve.evaluation.fingerprint.MOST_HASHES", 80)
+    services = Services(Settings(data_dir=live_server.data_dir), is_prepared=True)
+    stored = services.store.models.document
+    # Without a stored fingerprint, one is made here, under that limit.
+    monkeypatch.setattr(
+        services.store.models,
+        "document",
+        lambda model, kind: None if kind == "fingerprint" else stored(model, kind),
+    )
+    try:
+        found = services.comparisons.compare(name, dataset=send(pd.concat([new, old])))
+    finally:
+        services.store.close()
+    assert found.rows == 1000 + 200
+
+
 def test_weights_and_exposure_count_as_in_the_report(first, send, retrain):
     def policies(seed):
         random = np.random.default_rng(seed)

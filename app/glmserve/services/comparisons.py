@@ -212,7 +212,9 @@ def _seen(
             f"{one.model.version} was trained on could be told only by how often each occurs."
         )
         answer.warnings.append(Notice(code="rows_alike", detail=detail))
-    return shared.suspects | in_trained_groups(fingerprint, table)
+    # Its groups are all known, and hold the training rows that the hashes can't tell.
+    in_groups = in_trained_groups(fingerprint, table)
+    return shared.trained | in_groups if in_groups.any() else shared.suspects
 
 
 def _choose(named: NamedModel, version: int | None, model_id: str | None) -> ModelSummary:
