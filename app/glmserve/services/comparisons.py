@@ -115,7 +115,7 @@ class Comparisons:
         if group is not None:
             seen |= np.isin(group.values, group.values[seen])
         rows = np.flatnonzero(~seen)
-        _check_enough(rows, table, group)
+        _check_enough(rows, table, group, drawn is not None)
 
         def samples(rows: Ints) -> list[tuple[Ints, Sample]]:
             both = zip(pair, tables, strict=True)
@@ -124,7 +124,7 @@ class Comparisons:
         (rows, first), (others, second) = samples(rows)
         if not np.array_equal(rows, others):
             (rows, first), (_, second) = samples(np.intersect1d(rows, others))
-        _check_enough(rows, table, group)
+        _check_enough(rows, table, group, drawn is not None)
         time = _first_of(table, [split.time_column for split in splits])
         answer.difference = loss_difference(first, second, clusters_of(rows, group, time))
         answer.rows = len(rows)
@@ -247,11 +247,12 @@ def _first_of(table: Table, names: list[str | None]) -> Column | None:
     return next((table[name] for name in found.values()), None)
 
 
-def _check_enough(rows: Ints, table: Table, group: Column | None) -> None:
+def _check_enough(rows: Ints, table: Table, group: Column | None, is_sample: bool) -> None:
     if len(rows) < FEWEST_ROWS:
         kind = "" if group is None else f", nor on another row of their {listed([group.name])}"
+        subject = "The dataset's sample" if is_sample else "The dataset"
         raise _impossible(
-            f"The dataset has {counted(table.n_rows, 'row')}, of which {len(rows)} can be scored "
+            f"{subject} has {counted(table.n_rows, 'row')}, of which {len(rows)} can be scored "
             f"because neither version was trained on them{kind}. A comparison needs {FEWEST_ROWS}. "
             f"{_GIVE_ROWS}"
         )
