@@ -6,7 +6,7 @@ from scipy import special
 
 from glmserve.glm.classes import ClassData
 from glmserve.glm.design import Design
-from glmserve.glm.kernels.rows import correlate_columns
+from glmserve.glm.kernels.rows import correlate_columns, dense_moments
 from glmserve.glm.threads import Threads
 from glmserve.model.families.classes import Binomial, Multinomial
 
@@ -20,6 +20,18 @@ def test_a_few_vectors_times_a_matrix(count):
         out = np.zeros((count, len(matrix) + 3))
         correlate_columns(matrix, vectors, 1e100, out)
         assert out[:, :-3] / 1e100 == pytest.approx(vectors.astype(float) @ matrix.T, abs=1e-5)
+
+
+@pytest.mark.parametrize("width", [1, 4, 10])
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_moments_of_some_rows(precision, width):
+    random = np.random.default_rng(width)
+    dense, weights = random.normal(size=(width, 1_100)).astype(precision), -random.random(1_047)
+    part, limit = dense[:, 3:1_050].astype(float), 3e3 * np.finfo(precision).eps
+    found = dense_moments(dense, 3, 1_050, weights.astype(precision))
+    assert found == pytest.approx((part * weights) @ part.T, abs=limit)
+    found = dense_moments(dense, 3, 1_050, np.empty(0, precision))
+    assert found == pytest.approx(part @ part.T, abs=3 * limit)
 
 
 def class_data(rows, outputs, weights):

@@ -12,6 +12,8 @@ from glmserve.glm.kernels import rows as kernels
 # Rows in a run, and the most multiplications that BLAS makes without copying its operands.
 _RUN = 512
 _IN_PLACE = 1_000_000
+# Up to this many columns, a kernel takes moments faster than BLAS. It pays from so many products.
+_THIN, _WORTH_COMPILING = 256, 1e8
 
 
 @lru_cache(maxsize=8)
@@ -123,13 +125,19 @@ class Design:
         if len(self.indicators):
             kernels.sum_by_indicator(self._starts(rows), self.indicators, values, out)
 
+    def _dense_moments(self, rows: slice, weights: Floats | None) -> Floats:
+        part = self.dense[:, rows]
+        if len(part) <= _THIN and self.dense.size * len(part) >= _WORTH_COMPILING:
+            by_row = np.ascontiguousarray([] if weights is None else weights, part.dtype)
+            return kernels.dense_moments(self.dense, rows.start, rows.stop, by_row)
+        rooted = part if weights is None else part * np.sqrt(np.abs(weights), dtype=part.dtype)
+        moments: Floats = (rooted @ rooted.T).astype(float, copy=False)
+        return -moments if weights is not None and weights.sum() < 0 else moments
+
     def moments(self, rows: slice, weights: Floats | None) -> Floats:
         """ZᵀWZ over some rows. `weights` are theirs, and have one sign."""
         part = self.dense[:, rows]
-        rooted = part if weights is None else part * np.sqrt(np.abs(weights), dtype=part.dtype)
-        among_dense: Floats = (rooted @ rooted.T).astype(float, copy=False)
-        if weights is not None and weights.sum() < 0:
-            among_dense *= -1
+        among_dense = self._dense_moments(rows, weights)
         if len(part) == self.width:
             return among_dense
         weights = np.ones(part.shape[1]) if weights is None else weights

@@ -28,7 +28,7 @@ def warm_up() -> None:
         (tall, "amount", {"features": {"expand": "none"}}),
         (tall, "flag", {"penalty": lasso}),
         (tall, "group", {}),
-        (long, "flag", {"penalty": lasso}),
+        (_table(2_600, 200), "flag", {"penalty": lasso}),
         (long, "flag", {"penalty": lasso | {"lambda": 1e-7}}),  # In double precision.
         (wide, "flag", {"penalty": lasso}),
         (tall, "amount", descent),

@@ -10,11 +10,8 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.lanes import exponentiate
-from glmserve.glm.kernels.rows import four_from, weigh_part
+from glmserve.glm.kernels.rows import RUN, four_from, weigh_part
 from glmserve.glm.kernels.tiles import combine_four, correlate_four
-
-# Rows whose linear predictors, for all folds, stay in the nearest cache.
-_RUN = 512
 
 
 @subroutine
@@ -109,9 +106,9 @@ def class_gradient(
         for j in range(width):
             scales[k, j] = base[k // outputs, k % outputs, j]
     # Lines a little apart don't compete for the same places in the cache.
-    eta, spare = np.empty((len(scales), _RUN + 16), dense.dtype), np.empty((2, _RUN), dense.dtype)
-    for start in range(first, last, _RUN):
-        stop = min(start + _RUN, last)
+    eta, spare = np.empty((len(scales), RUN + 16), dense.dtype), np.empty((2, RUN), dense.dtype)
+    for start in range(first, last, RUN):
+        stop = min(start + RUN, last)
         part, length = dense[:, start:stop], stop - start
         for k in range(len(eta)):
             for row in range(length):

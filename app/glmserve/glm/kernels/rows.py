@@ -9,6 +9,8 @@ from glmserve.glm.kernels.tiles import correlate_four
 # What `centre_and_summarise` records for each segment and column.
 SUM, SQUARES, GAP_WEIGHT = range(3)
 _SAMPLE = 9
+# Rows that a product takes at a time, so that they stay in the cache.
+RUN = 512
 
 
 @subroutine
@@ -172,3 +174,31 @@ def correlate_columns(dense: Floats, vectors: Floats, factor: float, out: Floats
     """out += factor · vectors @ denseᵀ, for a few short vectors. `out` has three spare columns."""
     for j in range(0, len(dense), 4):
         correlate_four(out, j, vectors, dense, four_from(j, dense), 0, dense.shape[1], factor)
+
+
+@inlined
+def _weigh_run(values: Floats, weights: Floats, out: Floats) -> None:
+    for row in range(len(values)):
+        out[row] = values[row] * weights[row] if len(weights) else values[row]
+
+
+@kernel
+def dense_moments(dense: Floats, first: int, last: int, weights: Floats) -> Floats:
+    """ZᵀWZ over some rows, whose `weights` are given, or are empty."""
+    width = len(dense)
+    sums, out = np.zeros((width, width + 3)), np.empty((width, width))
+    # Lines a little apart don't compete for the same places in the cache.
+    weighted = np.empty((width, RUN + 16), dense.dtype)
+    for start in range(first, last, RUN):
+        part = dense[:, start : min(start + RUN, last)]
+        for j in range(0, width, 4):
+            for k in range(j, min(j + 4, width)):
+                values = dense[k, start : start + part.shape[1]]
+                _weigh_run(values, weights[start - first :], weighted[k])
+            correlate_four(
+                sums, j, weighted[: j + 4], part, four_from(j, dense), 0, part.shape[1], 1
+            )
+    for j in range(width):
+        for k in range(j, width):
+            out[j, k] = out[k, j] = sums[j, k]
+    return out
