@@ -29,6 +29,8 @@ ALIASED = "It repeats what other columns hold, so its weight can't be told from 
 _MIX = 0.1
 _STRETCH, _MANY_ROWS = 20, 2_000_000
 _SWEEPS = 20_000
+# Cells that a squared loss is fitted to in a second or two.
+_SHORT_FIT = 1e7
 
 
 @dataclass(frozen=True)
@@ -106,10 +108,15 @@ def _stretch(spec: Spec, objective: Objective, grid: Grid) -> int:
         return _STRETCH
     if objective.n_rows > _MANY_ROWS and not objective.family.is_quadratic:
         return _STRETCH // 4
-    if objective.family.is_quadratic:
-        return grid.planned if objective.n_features < 150 else _STRETCH
+    if objective.family.is_quadratic and objective.n_features < 150:
+        return grid.planned
     if not grid.is_automatic:
-        return grid.planned if objective.n_rows * objective.n_features < 1e5 else _STRETCH
+        # It is walked to its end, and each look drives the folds' factors out of the cache.
+        effort = 1 if objective.family.is_quadratic else 4 * objective.outputs**2
+        is_short = effort * objective.n_rows * objective.n_features < _SHORT_FIT
+        return grid.planned if is_short else _STRETCH
+    if objective.family.is_quadratic:
+        return _STRETCH
     # The smallest lambdas cost the most.
     return _STRETCH if objective.outputs * objective.n_features < 100 else _STRETCH // 4
 
