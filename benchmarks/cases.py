@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.problems import (
     ELASTIC_NET,
     LASSO,
@@ -33,6 +35,8 @@ class Case:
     target: float = 4
     """Times as fast as the fastest peer."""
     has_reference: bool = True
+    peer_limit: float = 0.05
+    """How far a peer's curve may be from ours."""
 
 
 def headline(data: Path) -> list[Case]:
@@ -90,11 +94,14 @@ def families(data: Path) -> list[Case]:
 def many_classes(data: Path) -> list[Case]:
     def penguins() -> Problem:
         table, target = read_real_file(data, "penguins.csv")
-        return Problem(table, "multinomial", LASSO, target)
+        # We fill gaps inside each fold, which the peers and the reference don't.
+        is_whole = ~np.any([column.gaps() for column in table], axis=0)
+        return Problem(table.take(np.flatnonzero(is_whole)), "multinomial", LASSO, target)
 
     ames = partial(neighbourhoods, data)
     return [
-        Case("three-class lasso 344 × 11 (penguins)", penguins, GLMNET, target=3),
+        # Near separation glmnet stops short of the optimum, by 5% of so small a deviance.
+        Case("three-class lasso 333 × 9 (penguins)", penguins, GLMNET, target=3, peer_limit=0.1),
         Case("24-class lasso 1,458 × 277 (Ames)", ames, GLMNET, target=3, has_reference=False),
     ]
 

@@ -21,7 +21,6 @@ from benchmarks.results import Row, duration, measured
 from glmserve.arrays import Floats
 
 REFERENCE_LIMIT = 1e-4
-PEER_LIMIT = 0.05
 SHORTEST_WAIT = 1.5
 LASSO_CV_CASE = "lasso 200,000 × 100"
 
@@ -106,7 +105,7 @@ def _measure(case: Case, options: Options, row: Row) -> None:
     curve = np.array(fit.model.cv.mean, float)
     if runs := peer_runs(case, problem, options):
         compare(row, fit.seconds, runs)
-        _check_peers(row, curve, runs)
+        _check_peers(row, curve, runs, case.peer_limit)
         if case.name == LASSO_CV_CASE and runs[0].peer == "scikit-learn":
             row.notes.append(f"{runs[0].seconds / fit.seconds:.0f} times LassoCV (target 10)")
     if options.reference and case.has_reference and problem.family != "cox":
@@ -132,9 +131,9 @@ def _race(peers: list[str], problem: Problem, folder: Path, time_limit: float) -
     return runs
 
 
-def _check_peers(row: Row, curve: Floats, runs: list[PeerRun]) -> None:
+def _check_peers(row: Row, curve: Floats, runs: list[PeerRun], limit: float) -> None:
     """Down to our best lambda; below it, the peers' loose tolerances and clipping show."""
     upper = slice(int(np.argmin(curve)) + 1)
     curves = [run.curve[upper] for run in runs if run.curve is not None]
     if curves:
-        row.check("peers", np.nanmax(np.abs(np.array(curves) / curve[upper] - 1)), PEER_LIMIT)
+        row.check("peers", np.nanmax(np.abs(np.array(curves) / curve[upper] - 1)), limit)

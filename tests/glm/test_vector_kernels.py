@@ -27,7 +27,7 @@ def test_a_few_vectors_times_a_matrix(count):
 def test_moments_of_some_rows(precision, width):
     random = np.random.default_rng(width)
     dense, weights = random.normal(size=(width, 1_100)).astype(precision), -random.random(1_047)
-    part, limit = dense[:, 3:1_050].astype(float), 3e3 * np.finfo(precision).eps
+    part, limit = dense[:, 3:1_050].astype(float), 3e3 * float(np.finfo(precision).eps)
     found = dense_moments(dense, 3, 1_050, weights.astype(precision))
     assert found == pytest.approx((part * weights) @ part.T, abs=limit)
     found = dense_moments(dense, 3, 1_050, np.empty(0, precision))
