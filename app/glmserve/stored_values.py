@@ -110,8 +110,7 @@ class FileValues(StoredValues):
     ) -> None:
         self._file, self._start, self._count = file, start, count
         self._dtype, self._packing = dtype, packing or Packing(dtype)
-        is_plain = self._packing.dtype == dtype
-        self._view = np.frombuffer(file.mapped, dtype, count, start) if is_plain else None
+        self._is_plain = self._packing.dtype == dtype
 
     def __len__(self) -> int:
         return self._count
@@ -125,20 +124,20 @@ class FileValues(StoredValues):
         return self._packing.unpack(stored, self._dtype)
 
     def whole(self) -> NDArray[Any]:
-        values = self._file.kept(self._start) if self._view is None else self._view
-        if values is None:
+        if self._is_plain:
+            return np.frombuffer(self._file.mapped, self._dtype, self._count, self._start)
+        if (values := self._file.kept(self._start)) is None:
             values = self[:]
             values.flags.writeable = False
             self._file.keep(self._start, values)
         return values
 
     def release(self) -> None:
-        if self._view is None:
+        if not self._is_plain:
             self._file.forget(self._start)
-        elif self._view.nbytes >= _WORTH_RELEASING:
+        elif (size := self._count * np.dtype(self._dtype).itemsize) >= _WORTH_RELEASING:
             before = self._start % mmap.PAGESIZE
-            size = self._view.nbytes + before
-            self._file.mapped.madvise(mmap.MADV_DONTNEED, self._start - before, size)
+            self._file.mapped.madvise(mmap.MADV_DONTNEED, self._start - before, size + before)
 
 
 class StoredLevels(Sequence[str]):

@@ -131,8 +131,11 @@ def test_a_model_without_inputs_still_gets_its_rows(files):
     assert sum(table.n_rows for table in files.batches("a,b\n1,2\n3,4\n", [])) == 2
 
 
+@pytest.mark.parametrize("many_columns", [1, 1_000])
 @pytest.mark.parametrize("odd", ["$7,1", "7,1,", "  \n7,1"])
-def test_starting_again_in_mid_file_repeats_and_loses_no_row(files, odd):
+def test_starting_again_in_mid_file_repeats_and_loses_no_row(files, monkeypatch, odd, many_columns):
+    monkeypatch.setattr("glmserve.ingest.formats.csv.tokeniser._MANY_COLUMNS", many_columns)
+    monkeypatch.setattr("glmserve.ingest.formats.csv.tokeniser._PART", 1)
     padding = "p" * 400
     lines = [f"{number},{padding}" for number in range(12_000)]
     lines[11_000] = odd

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from glmserve.ingest.file_dates import FileDates
 from glmserve.ingest.readings.formatted import read_spellings
 from glmserve.ingest.values import iso_dates, refused_cell, without_stand_ins
 from glmserve.json_types import ValueFormat
-from glmserve.model.cells import UNSEEN, Mark, composed, spelled
+from glmserve.model.cells import UNSEEN, CellReader, Mark, composed, spelled
 from glmserve.model.inputs import Input, cell_reader, clashing_measures, match_columns
 from glmserve.sampling import picked
 from glmserve.table import Column, Table
@@ -41,8 +42,11 @@ class InputReader:
         self._doubts_mark = doubts_mark and input.type == "number" and not format.duration
         self._input, self._format = input, format
         self._dates = dates if input.type == "date" else None
-        self._reader = cell_reader(input.type, format, input.levels)
         self._rows_read = first_row
+
+    @cached_property
+    def _reader(self) -> CellReader:
+        return cell_reader(self._input.type, self._format, self._input.levels)
 
     def look_at(self, raw: Column | Cells) -> None:
         """With `dates`, every reader looks at a block before any reads it."""

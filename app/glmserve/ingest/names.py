@@ -54,6 +54,7 @@ class Overrides:
         for name, token in _pairs("column_missing", options.column_missing, names):
             self._tokens.setdefault(name, []).append(token)
         self._formats: dict[tuple[object, ...], ValueFormat] = {}
+        self._distinct: dict[str, ValueFormat] = {}
         self.earlier = precedent.options if precedent else ReadOptions()
         self.known: dict[str, KnownColumn] = {}
         """The columns that an earlier file had, unless the options give them another type."""
@@ -87,9 +88,10 @@ class Overrides:
         return self._formats[key]
 
     def added_to(self, name: str, format: ValueFormat, **fields: object) -> ValueFormat:
-        """With the options' missing tokens, and these fields changed."""
+        """With the options' missing tokens, and these fields changed. Equal ones are one object."""
         tokens = [*self.options.missing_token, *self._tokens.get(name, ()), *format.missing_tokens]
-        return format.model_copy(update={"missing_tokens": tokens, **fields})
+        changed = format.model_copy(update={"missing_tokens": tokens, **fields})
+        return self._distinct.setdefault(repr(vars(changed)), changed)
 
 
 def _pairs(

@@ -35,7 +35,11 @@ class RecordReader:
         self._cells_of: Callable[[Any], Sequence[Any]] = (
             itemgetter(*names) if len(names) > 1 else lambda row: [row[name] for name in names]
         )
-        self._readers = [entry.reader() for entry in inputs]
+        # A stored model's inputs share their formats, and so thousands may share a reader.
+        kinds = [(entry.type, id(entry if entry.levels else entry.format)) for entry in inputs]
+        one_of_each = dict(zip(kinds, inputs, strict=True))
+        readers = {kind: entry.reader() for kind, entry in one_of_each.items()}
+        self._readers = [readers[kind] for kind in kinds]
         # The lines whose cells can't go into the batch as they are, with their levels' codes.
         self._coded = {
             line: entry.codes

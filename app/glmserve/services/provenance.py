@@ -16,7 +16,7 @@ from glmserve.schemas.model import ModelFacts
 from glmserve.schemas.precedent import KnownColumn, Precedent
 from glmserve.schemas.registry import ModelSummary
 from glmserve.services.datasets import Datasets
-from glmserve.store.documents import read_signature
+from glmserve.store.documents import read_precedent, read_signature
 from glmserve.store.store import Store
 from glmserve.training.again import unused_columns
 from glmserve.training.fingerprinting import training_fingerprint
@@ -38,9 +38,10 @@ class Provenance:
 
     def precedent(self, reference: str) -> Precedent:
         model = self._stored.summary(reference)
+        document = self._stored.document(model.id, "facts")
+        if document and (stored := read_precedent(document)):
+            return stored
         facts = self.facts(model.id)
-        if facts and facts.spec.precedent:
-            return facts.spec.precedent
         left_out = [column.name for column in facts.excluded] if facts else []
         found = _recovered(self.signature(model.id), self._dataset(model), left_out)
         return found.model_copy(update={"unused": unused_columns(facts) if facts else []})

@@ -1,16 +1,20 @@
 """A model in the form that is stored: one JSON text for each of its parts."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 from pydantic import BaseModel
 
+from glmserve.json_types import ValueFormat
 from glmserve.model.factors import Lookup
+from glmserve.model.inputs import Input
 from glmserve.model.predictor import Predictor
 from glmserve.model.terms import Term
 from glmserve.schemas.dataset import Reading
 from glmserve.schemas.model import TrainedModel
+from glmserve.schemas.precedent import Precedent
 from glmserve.schemas.registry import LEARNED_PENALTY, ModelOutline
 
 DocumentKind: TypeAlias = Literal[
@@ -36,18 +40,40 @@ def read_predictor(document: bytes) -> Predictor:
     """A term at a time. For a wide model, a single call would hold the GIL for seconds."""
     fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
     outputs = msgspec.json.decode(fields["outputs"], type=list[dict[str, msgspec.Raw]])
-    bare = {**fields, "outputs": [{**output, "terms": ()} for output in outputs]}
-    predictor = Predictor.model_validate_json(msgspec.json.encode(bare))
+    predictor = _with_inputs(fields | {"outputs": [{**one, "terms": ()} for one in outputs]})
     keys: dict[str, Any] = {entry.name: entry.levels for entry in predictor.inputs}
     for output, stored in zip(predictor.outputs, outputs, strict=True):
         for text in msgspec.json.decode(stored["terms"], type=list[msgspec.Raw]):
             output.terms.append(term := Term.model_validate_json(bytes(text)))
+            _share_field_names(term, *term.factors)
             # Each class lists a column's keys again. One list serves them all.
             for lookup in (one for one in term.factors if isinstance(one, Lookup)):
                 if lookup.keys == keys.get(lookup.column):
                     lookup.keys = keys[lookup.column]
                 keys[lookup.column] = lookup.keys
     return predictor
+
+
+def _with_inputs(fields: dict[str, Any]) -> Predictor:
+    """Inputs that are written alike share one format, which is larger than the rest of them."""
+    predictor = Predictor.model_validate_json(msgspec.json.encode(fields | {"inputs": ()}))
+    formats: dict[str, ValueFormat] = {}
+    for text in msgspec.json.decode(fields["inputs"], type=list[msgspec.Raw]):
+        predictor.inputs.append(entry := Input.model_validate_json(bytes(text)))
+        entry.format = formats.setdefault(repr(vars(entry.format)), entry.format)
+        _share_field_names(entry)
+    return predictor
+
+
+def _share_field_names(*parts: BaseModel) -> None:
+    """Pydantic gives each object a set of the fields that were given: half of its memory."""
+    for part in parts:
+        object.__setattr__(part, "__pydantic_fields_set__", _field_names(type(part)))
+
+
+@cache
+def _field_names(kind: type[BaseModel]) -> set[str]:
+    return set(kind.model_fields)
 
 
 def reading_of(dataset: bytes) -> Reading:
@@ -60,7 +86,14 @@ def read_signature(document: bytes) -> Predictor:
     """A predictor without its terms: what it takes, and what it answers."""
     fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
     bare = {"outputs": [{"intercept": 0, "terms": ()}], "residuals": None, "by_total": None}
-    return Predictor.model_validate_json(msgspec.json.encode({**fields, **bare}))
+    return _with_inputs(fields | bare)
+
+
+def read_precedent(facts: bytes) -> Precedent | None:
+    """From a model's facts, which have several entries for each of its columns."""
+    spec = msgspec.json.decode(facts, type=dict[str, msgspec.Raw])["spec"]
+    found = msgspec.json.decode(spec, type=dict[str, msgspec.Raw]).get("precedent", b"null")
+    return None if bytes(found) == b"null" else Precedent.model_validate_json(bytes(found))
 
 
 @dataclass(frozen=True, slots=True)

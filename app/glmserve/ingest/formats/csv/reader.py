@@ -1,10 +1,12 @@
 """CSV files, in any common dialect."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
+from glmserve.arrays import Floats
 from glmserve.errors import TooLarge
 from glmserve.ingest.cells import Cells
 from glmserve.ingest.formats.base import FileToRead, WantedColumns, no_rows
@@ -83,7 +85,7 @@ class CsvReader(OutlinedReader):
         tokeniser = Tokeniser(file, layout, wanted.positions, PlainColumns(mark, numbers[mark]))
         names = [self.names[at] for at in wanted.positions]
         for block in tokeniser.blocks():
-            yield _convert(block, names, file.limits)
+            yield [_convert(*column, file.limits) for column in zip(names, block, strict=True)]
 
 
 def _refuse_doubtful_points(layout: CsvLayout, columns: Collection[int]) -> None:
@@ -106,16 +108,9 @@ def _check_size(body: Body, limits: Limits) -> None:
         )
 
 
-def _convert(
-    arrays: list[pa.Array | pa.ChunkedArray], names: Sequence[str], limits: Limits
-) -> list[Column | Cells]:
-    """Empties `arrays` as it goes, so that the table is never held twice."""
-    raw: list[Column | Cells] = []
-    arrays.reverse()
-    for name in names:
-        array = arrays.pop()
-        if pa.types.is_floating(array.type):
-            raw.append(Column(name, "number", float_values(array)))
-        else:
-            raw.append(Cells.of(name, array, limits.max_cell_length))
-    return raw
+def _convert(name: str, array: Floats | pa.Array, limits: Limits) -> Column | Cells:
+    if isinstance(array, np.ndarray):
+        return Column(name, "number", array)
+    if pa.types.is_floating(array.type):
+        return Column(name, "number", float_values(array))
+    return Cells.of(name, array, limits.max_cell_length)

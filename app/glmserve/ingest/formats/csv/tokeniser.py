@@ -4,11 +4,12 @@ import codecs
 import csv
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from glmserve.arrays import Floats
 from glmserve.disk import require_room
 from glmserve.errors import InvalidInput
 from glmserve.ingest.formats.base import FileToRead, no_rows
@@ -29,7 +31,7 @@ from glmserve.ingest.formats.csv.lines import (
 )
 from glmserve.ingest.formats.csv.plain import ARROW_GAPS, PlainColumns
 from glmserve.ingest.formats.csv.quotes import ends_in_quotes
-from glmserve.ingest.formats.csv.wide import wide_columns
+from glmserve.ingest.formats.csv.wide import WideColumns, wide_columns
 
 _CHUNK = 1 << 18
 # A carriage return that ends a chunk may be half of a line end.
@@ -178,17 +180,27 @@ class Tokeniser:
             self._repair()
             yield None
 
-    def blocks(self) -> Iterator[list[pa.Array]]:
+    def blocks(self) -> Iterator[Iterator[Floats | pa.Array]]:
+        """Each row once, though the parts may start again."""
         done = seen = 0
         for found in self.parts():
             if found is None:
                 seen = 0
                 continue
-            for block in pa.table(list(found[1]), list(map(str, self._wanted))).to_batches():
-                seen += len(block)
+            for rows, columns in self._in_blocks(found[1]):
+                seen += rows
                 if seen > done:
-                    fresh, done = block.slice(len(block) - (seen - done)), seen
-                    yield fresh.columns
+                    fresh, done = slice(rows - (seen - done), None), seen
+                    yield map(itemgetter(fresh), columns)
+
+    def _in_blocks(
+        self, arrays: Sequence[pa.ChunkedArray]
+    ) -> Iterator[tuple[int, Iterable[Floats | pa.Array]]]:
+        if isinstance(arrays, WideColumns):
+            yield arrays.rows, arrays.columns()
+            return
+        for block in pa.table(list(arrays), list(map(str, self._wanted))).to_batches():
+            yield len(block), block.columns
 
     def as_text(self, part: bytes) -> Sequence[pa.ChunkedArray]:
         return self._read(part, ())

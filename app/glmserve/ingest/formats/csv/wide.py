@@ -3,7 +3,7 @@
 So it is given all the numbers as one column, and all the texts as another, which are then cut up.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,9 +35,17 @@ class WideColumns(Sequence[pa.ChunkedArray]):
         return len(self.wanted)
 
     def __getitem__(self, place: Any) -> Any:
-        if (at := self.wanted[place]) in self.number_at:
-            return pa.chunked_array([pa.array(self.numbers[self.number_at[at]], from_pandas=True)])
-        return pa.chunked_array([self.texts.slice(self.text_at[at] * self.rows, self.rows)])
+        found = self._column(self.wanted[place])
+        is_numbers = isinstance(found, np.ndarray)
+        return pa.chunked_array([pa.array(found, from_pandas=True) if is_numbers else found])
+
+    def columns(self) -> Iterator[Floats | pa.Array]:
+        return map(self._column, self.wanted)
+
+    def _column(self, at: int) -> Floats | pa.Array:
+        if at in self.number_at:
+            return self.numbers[self.number_at[at]]
+        return self.texts.slice(self.text_at[at] * self.rows, self.rows)
 
 
 def number_matrix(arrays: Sequence[pa.ChunkedArray], places: list[int]) -> Floats:
