@@ -114,8 +114,9 @@ def test_a_role_is_told_which_grants_it_lacks(postgres, tmp_path):
             Store(settings)
         owner.execute(f"CREATE ROLE {name} LOGIN")
         for place, grant in [("schema", "SCHEMA public"), ("database", f"DATABASE {name}")]:
-            with pytest.raises(InvalidInput, match=f"permission denied for {place}.*GRANT CREATE"):
-                Store(settings)
+            refused = pytest.raises(InvalidInput, match=f"denied for {place}.*GRANT CREATE")
+            with refused, Store(settings) as store:
+                store.queue.open()
             owner.execute(f"GRANT CREATE ON {grant} TO {name}")
     with Store(settings) as store:
         add_job(store)
