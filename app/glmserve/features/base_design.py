@@ -10,7 +10,7 @@ from glmserve.errors import FitFailed
 from glmserve.features.blocks import Block, DenseBlock, IndicatorBlock
 from glmserve.features.rows import TrainingRows
 from glmserve.glm.design import Design
-from glmserve.glm.kernels.rows import GAP_WEIGHT, SQUARES, centre_and_summarise
+from glmserve.glm.kernels.rows import GAP_WEIGHT, SQUARES, centre_and_summarise, deal
 from glmserve.glm.shape import is_wide
 from glmserve.glm.threads import Threads
 
@@ -47,9 +47,9 @@ def _places(training: TrainingRows) -> Ints | None:
     count, total = len(training.index), training.table.n_rows
     if count < max(_CHUNK, 0.75 * total) or spill.is_on():
         return None
-    places = np.zeros(total, np.intp)
+    places = np.zeros(total, np.uint32)
     places[training.index] = np.arange(count)
-    return places
+    return np.asarray(places)
 
 
 def _fill(
@@ -58,7 +58,7 @@ def _fill(
     if not term.factors:
         column = training.table.columns[term.name]
         if places is not None:
-            out[places] = values = column.values
+            deal(values := column.values, places, out)
             out[0] = values[training.index[0]]
         elif len(blocks) == 1:
             column.values.take(training.index, out=out, mode="clip")

@@ -127,11 +127,12 @@ class Design:
 
     def _dense_moments(self, rows: slice, weights: Floats | None) -> Floats:
         part = self.dense[:, rows]
+        roots = np.sqrt(np.abs(np.empty(0) if weights is None else weights), dtype=part.dtype)
         if len(part) <= _THIN and self.dense.size * len(part) >= _WORTH_COMPILING:
-            by_row = np.ascontiguousarray([] if weights is None else weights, part.dtype)
-            return kernels.dense_moments(self.dense, rows.start, rows.stop, by_row)
-        rooted = part if weights is None else part * np.sqrt(np.abs(weights), dtype=part.dtype)
-        moments: Floats = (rooted @ rooted.T).astype(float, copy=False)
+            moments = kernels.dense_moments(self.dense, rows.start, rows.stop, roots)
+        else:
+            rooted = part if weights is None else part * roots
+            moments = (rooted @ rooted.T).astype(float, copy=False)
         return -moments if weights is not None and weights.sum() < 0 else moments
 
     def moments(self, rows: slice, weights: Floats | None) -> Floats:

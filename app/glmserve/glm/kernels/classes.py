@@ -10,8 +10,8 @@ import numpy as np
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.lanes import exponentiate
-from glmserve.glm.kernels.rows import RUN, four_from, weigh_part
-from glmserve.glm.kernels.tiles import combine_four, correlate_four
+from glmserve.glm.kernels.rows import RUN, four_from, lines_of_runs, weigh_part
+from glmserve.glm.kernels.tiles import combine_many, correlate_many
 
 
 @subroutine
@@ -105,8 +105,7 @@ def class_gradient(
     for k in range(len(scales)):
         for j in range(width):
             scales[k, j] = base[k // outputs, k % outputs, j]
-    # Lines a little apart don't compete for the same places in the cache.
-    eta, spare = np.empty((len(scales), RUN + 16), dense.dtype), np.empty((2, RUN), dense.dtype)
+    eta, spare = lines_of_runs(len(scales), dense), np.empty((2, RUN), dense.dtype)
     for start in range(first, last, RUN):
         stop = min(start + RUN, last)
         part, length = dense[:, start:stop], stop - start
@@ -114,13 +113,13 @@ def class_gradient(
             for row in range(length):
                 eta[k, row] = 0
         for j in range(0, width, 4):
-            combine_four(scales, j, eta, part, four_from(j, dense), 0, length, 1)
+            combine_many(scales, j, eta, part, four_from(j, dense), 0, length, 1)
         for model in range(models):
             own = eta[model * outputs : (model + 1) * outputs]
             to_slopes(y[start:stop], own, spare)
             weigh_part(own, start, stop, edges, shares[model], weights, held_out[model])
         for j in range(0, width, 4):
-            correlate_four(sums, j, eta, part, four_from(j, dense), 0, length, 1)
+            correlate_many(sums, j, eta, part, four_from(j, dense), 0, length, 1)
     for model in range(models):
         sums[model * outputs, width] = held_out[model, 0]
         sums[model * outputs, width + 1] = held_out[model, 1]

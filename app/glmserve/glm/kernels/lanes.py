@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-_REGISTER_BYTES = 32
+HAS_WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+_REGISTER_BYTES = 64 if HAS_WIDE_REGISTERS else 32
 # The first has so few bits that its multiples are exact.
 _LN2_PARTS = 0.693359375, -2.1219444005469058e-4
 # An instruction without flags would get the kernel's, which let sums be reordered.

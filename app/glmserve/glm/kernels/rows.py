@@ -4,13 +4,22 @@ import numpy as np
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels.compiler import inlined, kernel, subroutine
-from glmserve.glm.kernels.tiles import correlate_four
+from glmserve.glm.kernels.tiles import correlate_many
 
 # What `centre_and_summarise` records for each segment and column.
 SUM, SQUARES, GAP_WEIGHT = range(3)
 _SAMPLE = 9
 # Rows that a product takes at a time, so that they stay in the cache.
 RUN = 512
+# Runs that stay in the cache while all the others pass them.
+_PANEL = 120
+
+
+@kernel
+def deal(values: Floats, places: Ints, out: Floats) -> None:
+    """out[places] = values, for unsigned places, without NumPy's checks."""
+    for row in range(len(values)):
+        out[places[row]] = values[row]
 
 
 @subroutine
@@ -173,31 +182,36 @@ def four_from(first: int, matrix: Floats) -> tuple[int, int, int, int]:
 def correlate_columns(dense: Floats, vectors: Floats, factor: float, out: Floats) -> None:
     """out += factor · vectors @ denseᵀ, for a few short vectors. `out` has three spare columns."""
     for j in range(0, len(dense), 4):
-        correlate_four(out, j, vectors, dense, four_from(j, dense), 0, dense.shape[1], factor)
-
-
-@inlined
-def _weigh_run(values: Floats, weights: Floats, out: Floats) -> None:
-    for row in range(len(values)):
-        out[row] = values[row] * weights[row] if len(weights) else values[row]
+        correlate_many(out, j, vectors, dense, four_from(j, dense), 0, dense.shape[1], factor)
 
 
 @kernel
-def dense_moments(dense: Floats, first: int, last: int, weights: Floats) -> Floats:
-    """ZᵀWZ over some rows, whose `weights` are given, or are empty."""
+def lines_of_runs(count: int, like: Floats) -> Floats:
+    """Scratch memory for `count` runs, each of which starts a line of the cache.
+
+    They lie a little apart, and so don't compete for the same places in it.
+    """
+    flat = np.empty(count * (RUN + 16) + 16, like.dtype)
+    first = -np.int64(flat.ctypes.data) % 64 // flat.itemsize
+    return flat[first : first + count * (RUN + 16)].reshape(count, RUN + 16)
+
+
+@kernel
+def dense_moments(dense: Floats, first: int, last: int, roots: Floats) -> Floats:
+    """ZᵀWZ over some rows. `roots` are those of their weights, or are empty."""
     width = len(dense)
     sums, out = np.zeros((width, width + 3)), np.empty((width, width))
-    # Lines a little apart don't compete for the same places in the cache.
-    weighted = np.empty((width, RUN + 16), dense.dtype)
+    rooted = lines_of_runs(width, dense)
     for start in range(first, last, RUN):
-        part = dense[:, start : min(start + RUN, last)]
-        for j in range(0, width, 4):
-            for k in range(j, min(j + 4, width)):
-                values = dense[k, start : start + part.shape[1]]
-                _weigh_run(values, weights[start - first :], weighted[k])
-            correlate_four(
-                sums, j, weighted[: j + 4], part, four_from(j, dense), 0, part.shape[1], 1
-            )
+        length, scales = min(RUN, last - start), roots[start - first :]
+        for j in range(width):
+            values, line = dense[j, start : start + length], rooted[j]
+            for row in range(length):
+                line[row] = values[row] * scales[row] if len(roots) else values[row]
+        for top in range(0, width, _PANEL):
+            for j in range(top, width, 4):
+                panel = rooted[top : min(top + _PANEL, j + 4)]
+                correlate_many(sums[top:], j, panel, rooted, four_from(j, dense), 0, length, 1)
     for j in range(width):
         for k in range(j, width):
             out[j, k] = out[k, j] = sums[j, k]

@@ -17,10 +17,11 @@ from numba import typeof
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from glmserve.glm.kernels.lanes import INDEX, LANE, Lanes
+from glmserve.glm.kernels.lanes import HAS_WIDE_REGISTERS, INDEX, LANE, Lanes
 
-# With four rows, three vectors fill the 16 registers of AVX2.
-_TOGETHER = 3
+# With four rows, three vectors fill the 16 registers of AVX2, and six the 32 of AVX-512.
+_FEW = (3, 2, 1)
+_MANY = (6, *_FEW) if HAS_WIDE_REGISTERS else _FEW
 
 
 def _combine(
@@ -72,7 +73,9 @@ def _correlate(
         exact.store(builder.fadd(exact.load(line, INDEX(0), 4), gain), line, INDEX(0))
 
 
-def _tile(emit: Callable[..., None]) -> Callable[..., None]:
+def _tile(emit: Callable[..., None], sizes: tuple[int, ...]) -> Callable[..., None]:
+    """It takes as many vectors together as the first of `sizes` that there are enough for."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kinds = signature.args
 
@@ -95,14 +98,12 @@ def _tile(emit: Callable[..., None]) -> Callable[..., None]:
             some(INDEX(0), 1)
             return context.get_dummy_value()
         shape = context.make_array(kinds[2])(context, builder, values[2]).shape
-        count, together = builder.extract_value(shape, 0), INDEX(_TOGETHER)
-        rest = builder.urem(count, together)
-        whole = builder.sub(count, rest)
-        with cgutils.for_range_slice(builder, INDEX(0), whole, together) as (first, _):
-            some(first, _TOGETHER)
-        for fewer in range(1, _TOGETHER):
-            with builder.if_then(builder.icmp_signed("==", rest, INDEX(fewer))):
-                some(whole, fewer)
+        count, done = builder.extract_value(shape, 0), INDEX(0)
+        for size in sizes:
+            whole = builder.sub(count, builder.urem(builder.sub(count, done), INDEX(size)))
+            with cgutils.for_range_slice(builder, done, whole, INDEX(size)) as (first, _):
+                some(first, size)
+            done = whole
         return context.get_dummy_value()
 
     def declare(
@@ -115,7 +116,9 @@ def _tile(emit: Callable[..., None]) -> Callable[..., None]:
     return cast(Callable[..., None], intrinsic(declare))
 
 
-combine_four = _tile(_combine)
+combine_four = _tile(_combine, _FEW)
 """vectors[k] += factor · Σₘ weights[k, first + m] · matrix[rows[m]]"""
-correlate_four = _tile(_correlate)
+correlate_four = _tile(_correlate, _FEW)
 """weights[k, first + m] += factor · vectors[k] · matrix[rows[m]]"""
+combine_many, correlate_many = _tile(_combine, _MANY), _tile(_correlate, _MANY)
+"""The same, for a dozen vectors or more. They take twice as long to compile."""
