@@ -1,20 +1,25 @@
 """The kernels that are written as vector instructions, at lengths that leave every kind of tail."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import special
 
 from glmserve.glm.classes import ClassData
 from glmserve.glm.design import Design
+from glmserve.glm.kernels.lanes import HAS_WIDE_REGISTERS
 from glmserve.glm.kernels.rows import correlate_columns, dense_moments
 from glmserve.glm.threads import Threads
 from glmserve.model.families.classes import Binomial, Multinomial
 
 
-@pytest.mark.parametrize("count", range(1, 8))
+@pytest.mark.parametrize("count", range(1, 14))
 def test_a_few_vectors_times_a_matrix(count):
     random = np.random.default_rng(count)
-    for length in range(1, 26):
+    for length in range(1, 50):
         matrix = random.normal(size=(length % 9 + 1, length)).astype(np.float32)
         vectors = random.normal(size=(count, length)).astype(np.float32)
         out = np.zeros((count, len(matrix) + 3))
@@ -22,13 +27,13 @@ def test_a_few_vectors_times_a_matrix(count):
         assert out[:, :-3] / 1e100 == pytest.approx(vectors.astype(float) @ matrix.T, abs=1e-5)
 
 
-@pytest.mark.parametrize("width", [1, 4, 10])
+@pytest.mark.parametrize("width", [1, 4, 10, 23])
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_moments_of_some_rows(precision, width):
     random = np.random.default_rng(width)
-    dense, weights = random.normal(size=(width, 1_100)).astype(precision), -random.random(1_047)
+    dense, weights = random.normal(size=(width, 1_100)).astype(precision), random.random(1_047)
     part, limit = dense[:, 3:1_050].astype(float), 3e3 * float(np.finfo(precision).eps)
-    found = dense_moments(dense, 3, 1_050, weights.astype(precision))
+    found = dense_moments(dense, 3, 1_050, np.sqrt(weights).astype(precision))
     assert found == pytest.approx((part * weights) @ part.T, abs=limit)
     found = dense_moments(dense, 3, 1_050, np.empty(0, precision))
     assert found == pytest.approx(part @ part.T, abs=3 * limit)
@@ -82,3 +87,13 @@ def test_the_deviance_of_a_sure_row_keeps_its_digits():
     base[:, 0, 0] = log_odds = np.linspace(-700, 700, 200)
     found = data.mean_deviance(base, np.ones(3, bool))
     np.testing.assert_allclose(found, -2 * special.log_expit(log_odds), rtol=1e-14)
+
+
+@pytest.mark.skipif(not HAS_WIDE_REGISTERS, reason="The tests above had narrow registers.")
+def test_all_of_these_hold_with_narrow_registers():
+    command = [sys.executable, "-m", "pytest", "-q", __file__]
+    done = subprocess.run(
+        command, env=os.environ | {"NUMBA_ENABLE_AVX": "0"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    assert "1 skipped" in done.stdout

@@ -31,6 +31,7 @@ def warm_up() -> None:
         (_table(2_600, 200), "flag", {"penalty": lasso}),
         (long, "flag", {"penalty": lasso | {"lambda": 1e-7}}),  # In double precision.
         (wide, "flag", {"penalty": lasso}),
+        (_table(90_000, 1), "amount", {"penalty": lasso}),
         (tall, "amount", descent),
         (tall, "flag", descent),
     ]

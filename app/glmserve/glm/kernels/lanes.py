@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from llvmlite import binding, ir
-from numba.core import cgutils, types
+from llvmlite import ir
+from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic
 
-HAS_WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+HAS_WIDE_REGISTERS = "+avx512f" in codegen.get_host_cpu_features()
 _REGISTER_BYTES = 64 if HAS_WIDE_REGISTERS else 32
 # The first has so few bits that its multiples are exact.
 _LN2_PARTS = 0.693359375, -2.1219444005469058e-4

@@ -11,8 +11,6 @@ SUM, SQUARES, GAP_WEIGHT = range(3)
 _SAMPLE = 9
 # Rows that a product takes at a time, so that they stay in the cache.
 RUN = 512
-# Runs that stay in the cache while all the others pass them.
-_PANEL = 120
 
 
 @kernel
@@ -208,10 +206,8 @@ def dense_moments(dense: Floats, first: int, last: int, roots: Floats) -> Floats
             values, line = dense[j, start : start + length], rooted[j]
             for row in range(length):
                 line[row] = values[row] * scales[row] if len(roots) else values[row]
-        for top in range(0, width, _PANEL):
-            for j in range(top, width, 4):
-                panel = rooted[top : min(top + _PANEL, j + 4)]
-                correlate_many(sums[top:], j, panel, rooted, four_from(j, dense), 0, length, 1)
+        for j in range(0, width, 4):
+            correlate_many(sums, j, rooted[: j + 4], rooted, four_from(j, dense), 0, length, 1)
     for j in range(width):
         for k in range(j, width):
             out[j, k] = out[k, j] = sums[j, k]
