@@ -58,7 +58,9 @@ def _fill(
     if not term.factors:
         column = training.table.columns[term.name]
         if places is not None:
-            deal(values := column.values, places, out)
+            values = column.values.view()
+            values.flags.writeable = False  # As a stored column is, or the kernel compiles twice.
+            deal(values, places, out)
             out[0] = values[training.index[0]]
         elif len(blocks) == 1:
             column.values.take(training.index, out=out, mode="clip")

@@ -20,7 +20,7 @@ def _table(rows: int, numbers: int) -> Table:
 
 def warm_up() -> None:
     """Train small models that between them reach every kernel, the commonest first."""
-    tall, long, wide = _table(60, 3), _table(9_000, 3), _table(20, 300)
+    tall, long, wide, large = _table(60, 3), _table(9_000, 3), _table(20, 300), _table(3_300, 200)
     lasso = {"kind": "lasso", "lambda": 0.1}
     descent = {"penalty": lasso, "solver": {"kind": "gradient_descent", "epochs": 3}}
     jobs: list[tuple[Table, str, dict[str, Any]]] = [
@@ -28,7 +28,8 @@ def warm_up() -> None:
         (tall, "amount", {"features": {"expand": "none"}}),
         (tall, "flag", {"penalty": lasso}),
         (tall, "group", {}),
-        (_table(2_600, 200), "flag", {"penalty": lasso}),
+        (large, "flag", {"penalty": lasso}),
+        (large, "amount", {"penalty": lasso}),
         (long, "flag", {"penalty": lasso | {"lambda": 1e-7}}),  # In double precision.
         (wide, "flag", {"penalty": lasso}),
         (_table(90_000, 1), "amount", {"penalty": lasso}),
