@@ -29,3 +29,12 @@ def test_an_unknown_number_in_a_column_of_codes_is_an_unseen_level():
 def test_a_number_that_is_not_read_by_keys_alone_has_a_range(terms):
     assert not notices(terms, [2])
     assert list(notices(terms, [9])) == ["out_of_range"]
+
+
+def test_batches_that_are_read_together_give_the_same_notices(monkeypatch):
+    values = [0, 3, 0, None, 0, 9, 3, 2, None]
+    expected = notices([*CODES, GAP], values)
+    monkeypatch.setattr("glmserve.prediction.batch._MANY_COLUMNS", 1)
+    monkeypatch.setattr("glmserve.prediction.batch._CELLS_READ_AT_ONCE", 6)
+    assert notices([*CODES, GAP], values) == expected
+    assert "row 6 and 1 more: '9'" in expected["unseen_level"]

@@ -1,3 +1,4 @@
+import pickle
 import random
 
 from glmserve.services.model_cache import ModelCache
@@ -60,3 +61,13 @@ def test_a_promotion_while_a_model_loads_is_not_missed(make_client, monkeypatch)
         patch.setattr(ModelStore, "document", promote_meanwhile)
         assert cache.get("rent").version == 1
     assert cache.get("rent").version == 2
+
+
+def test_a_model_is_loaded_only_where_it_is_needed(make_client):
+    client = make_client()
+    model_id = client.post("/api/v1/models", json=CONSTANT).json()["id"]
+    services = client.app.state.services
+    kept = ModelCache(services.store.models, services.settings).get(model_id)
+    assert pickle.loads(pickle.dumps(kept)).scorer.base == [1.0]
+    assert not kept.is_loaded
+    assert kept.load().scorer.base == [1.0]

@@ -5,13 +5,12 @@ from typing import Annotated
 
 from fastapi import Body, Query, Response
 from pydantic import BeforeValidator
-from starlette.concurrency import run_in_threadpool
 
 from glmserve.api.examples import ON_UPLOAD, ModelReference, example
 from glmserve.api.names import Name
 from glmserve.api.problems import problems
 from glmserve.api.routing import ServicesDep, api_router, heavy_json, json_response
-from glmserve.api.shortcut import ready_model
+from glmserve.api.shortcut import kept_model
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.schemas.drift import Drift, DriftRequest, TrafficDrift
 from glmserve.services.drift import DEFAULT_DAYS
@@ -38,8 +37,7 @@ async def dataset_drift(
     body: Annotated[DriftRequest, Body(openapi_examples=example(ON_UPLOAD))],
 ) -> Response:
     """How a dataset differs from the training rows, and which columns moved the predictions."""
-    model = await ready_model(services.predictions, id)
-    await run_in_threadpool(services.drifts.counter, model)
+    model = await kept_model(services.predictions, id)
     light = body.dataset in BUILT_IN_NAMES and await services.models.is_light(model.id)
     return await heavy_json(services, services.drifts.of_dataset, model, body.dataset, light=light)
 

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from glmserve.api.bodies import json_receiver, parse_json, read_start
 from glmserve.api.prediction_docs import INFER_DOCS, protocol_parameters
 from glmserve.api.routing import ServicesDep, json_response, spooled_response
-from glmserve.api.shortcut import is_quick, ready_model, short_body_bytes
+from glmserve.api.shortcut import is_quick, kept_model, loaded, short_body_bytes
 from glmserve.api.uploads import saved_body
 from glmserve.api.validation import validated
 from glmserve.drift.tally import RowTally
@@ -143,7 +143,7 @@ async def _model(request: Request) -> ReadyModel:
     reference = request.path_params["model"]
     if (version := request.path_params.get("version")) is not None:
         reference += f"@{version}"
-    return await ready_model(request.app.state.services.predictions, reference)
+    return await loaded(await kept_model(request.app.state.services.predictions, reference))
 
 
 def _media_type(headers: dict[str, str]) -> str:

@@ -26,7 +26,7 @@ from glmserve.api.routing import (
     heavy_json,
     spooled_response,
 )
-from glmserve.api.shortcut import is_quick, ready_model, short_body_bytes
+from glmserve.api.shortcut import is_quick, kept_model, loaded, short_body_bytes
 from glmserve.api.uploads import saved_body, saved_upload
 from glmserve.api.validation import validated
 from glmserve.errors import InvalidInput
@@ -79,7 +79,7 @@ async def predict(request: Request) -> Response:
     services: Services = scope["app"].state.services
     predictions = services.predictions
     query = _parse_query(scope["query_string"])
-    model = await ready_model(predictions, scope["path_params"]["id"])
+    model = await kept_model(predictions, scope["path_params"]["id"])
     headers = dict(scope["headers"])
     format = _accepted_format(headers.get(b"accept", b""))
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
@@ -89,7 +89,7 @@ async def predict(request: Request) -> Response:
     if not is_json:
         async with saved_upload(request) as (file, _):
             return await _for_file(services, model, file, query, format)
-    receive = json_receiver(request)
+    receive, model = json_receiver(request), await loaded(model)
     start, is_whole = await read_start(receive, short := short_body_bytes(model))
     if _LIST.match(start):
         async with saved_body(request, receive, start, is_whole) as file:
@@ -179,9 +179,13 @@ async def _for_file(
     services: Services, model: ReadyModel, file: SavedBody, query: _Query, format: AnswerFormat
 ) -> Response:
     work = services.predictions.for_file, model, file, query.reading, query.options, format
-    count = file.rows_of_text(short_body_bytes(model))
-    light = count is not None and is_quick(model, count, query.options.needs_contributions)
+    light = False
+    if isinstance(file.content, bytes):
+        count = file.rows_of_text(short_body_bytes(await loaded(model)))
+        light = count is not None and is_quick(model, count, query.options.needs_contributions)
     spooled = await services.heavy.run(*work, light=light, loads=model.size)
+    if spooled.predicted:
+        await loaded(model)
     return _respond(services, model, spooled, format)
 
 

@@ -1,5 +1,6 @@
 """What the prediction routes do to keep a small request on the event loop, and quick."""
 
+from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -48,8 +49,13 @@ async def _answer(route: APIRoute, request: Request) -> Response:
     return response
 
 
-async def ready_model(predictions: Predictions, reference: str) -> ReadyModel:
+async def kept_model(predictions: Predictions, reference: str) -> ReadyModel:
+    """Enough for heavy work. For anything else it must be `loaded`."""
     return predictions.model_at_hand(reference) or await predictions.wait_for_model(reference)
+
+
+async def loaded(model: ReadyModel) -> ReadyModel:
+    return model if model.is_loaded else await to_thread.run_sync(model.load)
 
 
 def short_body_bytes(model: ReadyModel) -> int:

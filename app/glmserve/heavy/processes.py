@@ -26,6 +26,8 @@ import psutil
 from glmserve.environment import keep_pandas_out_of_arrow
 from glmserve.errors import GlmserveError
 from glmserve.heavy.capacity import NICENESS, offer_to_be_killed, private_memory
+from glmserve.settings import MIB
+from glmserve.spill import give_back_freed
 
 Shared = Mapping[str, object]
 """Objects that each process has its own of, and that a message therefore only names."""
@@ -33,6 +35,7 @@ Shared = Mapping[str, object]
 # SciPy loads its parts when they are first used. The server's are new only to a replacement.
 _PRELOADED = ("scipy.special", "scipy.fft", "scipy.sparse", "glmserve.server")
 _FILE = ""
+_LARGE_MESSAGE, _WORTH_GIVING_BACK = MIB, 64 * MIB
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +62,7 @@ class Channel:
 
         Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(message)
         self.connection.send_bytes(pickled.getbuffer())
+        _discard(pickled)
         for file in files:
             with file:
                 send_handle(self.connection, file.fileno(), 0)
@@ -72,7 +76,17 @@ class Channel:
         class Unpickler(pickle.Unpickler):
             persistent_load = staticmethod(named)
 
-        return Unpickler(io.BytesIO(self.connection.recv_bytes())).load()
+        message = Unpickler(pickled := io.BytesIO(self.connection.recv_bytes())).load()
+        _discard(pickled)
+        return message
+
+
+def _discard(pickled: io.BytesIO) -> None:
+    """Each thread that has handled a large message would keep the room for it."""
+    is_large = pickled.tell() > _LARGE_MESSAGE
+    pickled.close()
+    if is_large:
+        give_back_freed()
 
 
 class TaskProcess:
@@ -177,8 +191,14 @@ def _do_tasks(connection: Connection) -> NoReturn:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         offer_to_be_killed()
         channel = Channel(connection, connection.recv()())
+        held = private_memory(usage := psutil.Process())
         while True:
             channel.send(_outcome(channel.receive()))
+            if private_memory(usage) > held + _WORTH_GIVING_BACK:
+                # The next task needs memory of other kinds, which would come on top.
+                gc.collect()
+                give_back_freed()
+                held = private_memory(usage)
     except (EOFError, ConnectionError):
         pass
     except BaseException:

@@ -68,6 +68,7 @@ def read_batches(
                 replace(_written(raw[position[name]]), name=carried(name)) for name in carry
             )
             yield Table(columns or map(_written, block))
+            del block, raw, columns
 
 
 def carried(name: str) -> str:

@@ -97,6 +97,12 @@ class Cells(Spellings):
     def code_blocks(self) -> Iterator[Ints]:
         yield self.codes
 
+    def part(self, rows: slice) -> "Cells":
+        """With only the spellings that these rows have."""
+        found = pa.array(self.codes[rows]).dictionary_encode()
+        used, codes = found.dictionary, found.indices.to_numpy()
+        return Cells(self.name, self.written.take(used), self.spellings.take(used), codes)
+
     def as_written(self) -> Column:
         """Sorted in Arrow, since a column of ids has a level for every row."""
         order = pc.sort_indices(self.written).to_numpy()

@@ -11,6 +11,8 @@ from glmserve.model.cells import UNSEEN, level_key, words_of
 from glmserve.model.inputs import Input
 from glmserve.table import GAP_CODE, Column, Table
 
+_MANY_COLUMNS, _CELLS_READ_AT_ONCE = 2_000, 2**21
+
 
 @dataclass(slots=True)
 class Batch:
@@ -27,7 +29,9 @@ class Batch:
     """By the line of a text column, each row's words."""
 
     def only(self, row: int) -> "Batch":
-        own = slice(row, row + 1)
+        return self.part(slice(row, row + 1))
+
+    def part(self, own: slice) -> "Batch":
         texts = {line: rows[own] for line, rows in self.texts.items()}
         return Batch(self.values[:, own], self.positions[own], texts=texts)
 
@@ -66,9 +70,13 @@ class BatchLayout:
         sources = [(self.line[name], table[name], self._recoding(table[name])) for name in wanted]
         with_unseen = {line for line, _, codes in sources if codes is not None and UNSEEN in codes}
         count = table.n_rows if rows is None else len(rows)
-        buffer = np.empty(len(self.inputs) * min(size, count))
-        for start in range(0, count, size):
-            stop = min(start + size, count)
+        # Each visit to a column has its cost, so a few rows of very many are read with others.
+        step = size
+        if len(sources) >= _MANY_COLUMNS:
+            step *= max(_CELLS_READ_AT_ONCE // (len(self.inputs) * size), 1)
+        buffer = np.empty(len(self.inputs) * min(step, count))
+        for start in range(0, count, step):
+            stop = min(start + step, count)
             shape = (len(self.inputs), stop - start)
             values = buffer[: shape[0] * shape[1]].reshape(shape)
             chosen = slice(start, stop) if rows is None else rows[start:stop]
@@ -83,7 +91,12 @@ class BatchLayout:
                 values[line] = cells if recoding is None else recoding.take(cells)
                 if line in with_unseen and (unseen := values[line] == UNSEEN).any():
                     batch.unseen[column.name] = column.levels[cells[unseen.argmax()]]
-            yield batch
+            if stop - start <= size:
+                yield batch
+                continue
+            for first in range(0, stop - start, size):
+                part = batch.part(slice(first, first + size))
+                yield Batch(part.values.copy(), part.positions, batch.unseen, part.texts)
 
     def _recoding(self, column: Column) -> Floats | None:
         """The model's code for each of the column's codes. The gap code picks the last entry."""

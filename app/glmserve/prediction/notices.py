@@ -1,10 +1,10 @@
 """Warnings about rows that differ from the training rows, gathered over a whole request."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from glmserve.arrays import Bools
+from glmserve.arrays import Bools, Ints
 from glmserve.json_types import Notice
 from glmserve.model.cells import spelled
 from glmserve.model.factors import Lookup
@@ -34,6 +34,8 @@ class TrainingRanges:
         lines = {lookup.column: line for line, lookup in self.codes.items()}
         inputs = {entry.name: entry for entry in self.inputs}
         self.is_code = joint_evaluator([*self.codes.values()], inputs, lambda at: lines[at.column])
+        self.has_levels = np.array([one.type == "category" for one in self.inputs], bool)[:, None]
+        self.has_levels[self.code_lines] = True
         for line, entry in enumerate(self.inputs):
             if entry.type == "category":
                 ranges[line, 0] = 0
@@ -45,17 +47,19 @@ class TrainingRanges:
         self.low, self.high = ranges[:, :1].copy(), ranges[:, 1:].copy()
 
 
-@dataclass(slots=True)
-class _Finding:
+class _Finding(NamedTuple):
     first_row: int
     first_value: float | str
-    rows: int = 0
+    rows: int
 
 
 class NoticeTally:
     def __init__(self, ranges: TrainingRanges) -> None:
         self._ranges = ranges
-        self._findings: dict[tuple[str, int], _Finding] = {}
+        self._rows: dict[str, Ints] = {}
+        """By code, and then by line."""
+        self._firsts: dict[tuple[str, int], tuple[int, float | str]] = {}
+        """The row and the value, for the lines that may be described."""
 
     def add(self, batch: Batch) -> None:
         familiar = batch.values >= self._ranges.low
@@ -64,33 +68,36 @@ class NoticeTally:
             familiar[self._ranges.code_lines] = self._ranges.is_code(batch.values, {})
         if np.count_nonzero(familiar) < familiar.size:
             gaps = np.isnan(batch.values)
-            self._record(batch, ~(familiar | gaps), None)
+            strange, has_levels = ~(familiar | gaps), self._ranges.has_levels
+            self._record(batch, strange & has_levels, "unseen_level")
+            self._record(batch, strange & ~has_levels, "out_of_range")
             self._record(batch, gaps, "missing_value")
 
     def notices(self) -> list[Notice]:
-        if not self._findings:
+        if not self._rows:
             return []
         notices = []
         for code in ("unseen_level", "out_of_range", "missing_value"):
-            lines = sorted(line for found, line in self._findings if found == code)
+            lines = np.flatnonzero(self._rows.get(code, ())).tolist()
             for line in lines[:_COLUMNS_A_CODE]:
                 entry = self._ranges.inputs[line]
-                detail = _describe(code, entry, self._findings[code, line])
+                finding = _Finding(*self._firsts[code, line], int(self._rows[code][line]))
+                detail = _describe(code, entry, finding)
                 notices.append(Notice(code=code, detail=detail, column=entry.name))
             if (more := len(lines) - _COLUMNS_A_CODE) > 0:
                 notices.append(Notice(code=code, detail=f"The same holds for {more:,} more."))
         return notices
 
-    def _record(self, batch: Batch, marked: Bools, code: str | None) -> None:
-        for line in np.flatnonzero(marked.any(axis=1)).tolist():
-            entry = self._ranges.inputs[line]
-            has_levels = entry.type == "category" or line in self._ranges.codes
-            key = code or ("unseen_level" if has_levels else "out_of_range"), line
-            if key not in self._findings:
+    def _record(self, batch: Batch, marked: Bools, code: str) -> None:
+        if not np.count_nonzero(marked):
+            return
+        rows = marked.sum(axis=1)
+        total = self._rows[code] = rows + self._rows.get(code, 0)
+        for line in total.nonzero()[0][:_COLUMNS_A_CODE].tolist():
+            if (code, line) not in self._firsts:
                 row = int(marked[line].argmax())
-                value = batch.unseen.get(entry.name, float(batch.values[line, row]))
-                self._findings[key] = _Finding(batch.row_number(row), value)
-            self._findings[key].rows += int(np.count_nonzero(marked[line]))
+                name, value = self._ranges.inputs[line].name, float(batch.values[line, row])
+                self._firsts[code, line] = batch.row_number(row), batch.unseen.get(name, value)
 
 
 def _describe(code: str, entry: Input, finding: _Finding) -> str:

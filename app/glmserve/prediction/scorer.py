@@ -15,7 +15,7 @@ from glmserve.prediction.noise import NoiseScorer
 from glmserve.prediction.terms import TermSums
 from glmserve.table import Table
 
-_CELLS_IN_CACHE, _MOST_CELLS = 2**16, 2**21
+_CELLS_IN_CACHE, _MOST_CELLS = 2**16, 2**19
 _FEWEST_BATCH_ROWS = 256
 
 WordsFound: TypeAlias = dict[str, list[dict[str, float]]]

@@ -60,9 +60,9 @@ class Drifts:
         )
 
     def of_dataset(self, model: ReadyModel, dataset_id: str) -> Drift:
-        counter = self.counter(model)
+        counter = self.counter(model.load())
         predictor = model.scorer.predictor
-        precedent = self._provenance.precedent_for_inputs(model.id)
+        precedent = self._provenance.precedent_for_inputs(model.id, predictor)
         table = self._datasets.table_like(dataset_id, precedent)
         blocks = conformed_blocks(table, predictor.inputs, rows_at_once(predictor))
         answerer = Answerer(model.scorer, model.ranges, PredictOptions())

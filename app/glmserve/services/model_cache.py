@@ -4,9 +4,10 @@ import logging
 import random
 import threading
 import time
+import zlib
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from glmserve.drift.counting import RowCounter
 from glmserve.heavy.capacity import usable_memory
@@ -29,47 +30,62 @@ logger = logging.getLogger(__name__)
 
 
 class ReadyModel:
-    """Heavy work gets it as its documents, and so needs no database."""
+    """Heavy work gets it as its documents, and so needs no database.
+
+    Until `load`, it is nothing else: a server that only passes it on is spared its memory.
+    """
 
     def __init__(
         self,
         id: str,
         name: str | None,
         version: int | None,
-        document: bytes,
+        packed: bytes,
         distributions: bytes,
         limits: Limits,
-        reads_totals: bool = False,
+        size: int,
     ) -> None:
-        self._given = id, name, version, document, distributions, limits, reads_totals
+        """`packed` is the predictor's document, compressed."""
         self.id, self.name, self.version = id, name, version
-        predictor = read_predictor(document)
-        predictor = predictor.reading_totals() if reads_totals else predictor
-        self.scorer = Scorer(predictor)
-        self.ranges = TrainingRanges(predictor)
-        self.reader = RecordReader(predictor.inputs, limits)
-        self.counter: RowCounter | None = None
-        if distributions and not reads_totals:
-            self.counter = RowCounter(self.scorer, Distributions.model_validate_json(distributions))
-        self.size = _BYTES_A_JSON_BYTE * (len(document) + len(distributions)) + _BYTES_A_MODEL
-        self.size *= 2 if predictor.by_total else 1
+        self._given = packed, distributions, limits, size
+        self.size = size
         self.used_at = time.monotonic()
-        cells = (len(predictor.inputs) + 1) * len(predictor.outputs)
-        self.work_a_row = cells + self.scorer.term_count + self.scorer.longest_label // 100
+        self.is_loaded = False
+        self._loading = threading.Lock()
+
+    def load(self, reads_totals: bool = False) -> Self:
+        with self._loading:
+            if self.is_loaded:
+                return self
+            packed, distributions, limits, _ = self._given
+            predictor = read_predictor(zlib.decompress(packed))
+            predictor = predictor.reading_totals() if reads_totals else predictor
+            self.scorer = Scorer(predictor)
+            self.ranges = TrainingRanges(predictor)
+            self.reader = RecordReader(predictor.inputs, limits)
+            self.counter: RowCounter | None = None
+            if distributions and not reads_totals:
+                record = Distributions.model_validate_json(distributions)
+                self.counter = RowCounter(self.scorer, record)
+            self.size *= 2 if predictor.by_total else 1
+            cells = (len(predictor.inputs) + 1) * len(predictor.outputs)
+            self.work_a_row = cells + self.scorer.term_count + self.scorer.longest_label // 100
+            self.is_loaded = True
+        return self
 
     @cached_property
     def reading_totals(self) -> "ReadyModel":
-        return ReadyModel(*self._given[:-1], reads_totals=True)
+        return ReadyModel(self.id, self.name, self.version, *self._given).load(reads_totals=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, self._given
+        return _received, (self.id, self.name, self.version, *self._given)
 
 
 _latest_received: dict[str, ReadyModel] = {}
 
 
 def _received(id: str, *rest: Any) -> ReadyModel:
-    _latest_received[id] = model = _latest_received.pop(id, None) or ReadyModel(id, *rest)
+    _latest_received[id] = model = _latest_received.pop(id, None) or ReadyModel(id, *rest).load()
     if len(_latest_received) > _KEPT_FOR_HEAVY_WORK:
         del _latest_received[next(iter(_latest_received))]
     return model
@@ -93,7 +109,7 @@ class ModelCache:
         return len(self._by_id)
 
     def peek(self, reference: str) -> ReadyModel | None:
-        """The model, if it is loaded, as of the latest refresh."""
+        """The model, if it is kept, as of the latest refresh."""
         if model := self._by_id.get(reference) or self._by_id.get(
             self._meanings.get(reference, "")
         ):
@@ -120,6 +136,7 @@ class ModelCache:
         self._revision = revision
 
     def get(self, reference: str) -> ReadyModel:
+        """It may not be loaded yet."""
         self.refresh()
         if model := self.peek(reference):
             return model
@@ -129,7 +146,9 @@ class ModelCache:
                 document = self._models.document(summary.id, "predictor") or b""
                 distributions = self._models.document(summary.id, "distributions") or b""
                 identity = summary.id, summary.name, summary.version
-                model = ReadyModel(*identity, document, distributions, self._settings)
+                size = _BYTES_A_JSON_BYTE * (len(document) + len(distributions)) + _BYTES_A_MODEL
+                document = zlib.compress(document, 1)
+                model = ReadyModel(*identity, document, distributions, self._settings, size)
             with self._changing:
                 self._make_room(model)
                 if revision != self._revision:  # That refresh passed over this model.

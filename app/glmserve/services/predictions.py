@@ -35,6 +35,9 @@ from glmserve.store.database import database_unavailable
 from glmserve.store.store import Store
 from glmserve.table import Table
 
+# The block of a wider model is large, and is read by Python, which can't score meanwhile.
+_MOST_INPUTS_READ_AHEAD = 10_000
+
 Expect = Callable[[int], None]
 """Is told how many more rows are about to be answered."""
 
@@ -76,10 +79,10 @@ class Predictions:
         self.traffic = Traffic(store.traffic, settings)
 
     def model(self, reference: str) -> ReadyModel:
-        return self._cache.get(reference)
+        return self._cache.get(reference).load()
 
     def model_at_hand(self, reference: str) -> ReadyModel | None:
-        """`model`, or None if that would mean a wait. It is safe to call on the event loop."""
+        """None if that would mean a wait, so the event loop may ask. It may not be loaded."""
         return self._cache.peek(reference) if (self.pulse or self._cache).is_current() else None
 
     async def wait_for_model(self, reference: str) -> ReadyModel:
@@ -88,7 +91,7 @@ class Predictions:
             if model := self._cache.peek(reference):
                 return model
             await self.check_database()
-        return await to_thread.run_sync(self.model, reference)
+        return await to_thread.run_sync(self._cache.get, reference)
 
     async def check_database(self) -> None:
         """Raises `Unavailable` unless it answers. This needs no thread, and so never queues."""
@@ -133,6 +136,7 @@ class Predictions:
         options: PredictOptions,
         format: AnswerFormat,
     ) -> SpooledAnswer:
+        model.load()
         with file.as_file(self._settings) as path:
 
             def columns() -> list[str]:
@@ -198,7 +202,8 @@ class Predictions:
         layout, id_column = answerer.scorer.layout, answerer.options.id_column
         carry = [] if id_column is None else [id_column]
         done = 0
-        for table in _ahead(read_batches(path, layout.inputs, reading, self._settings, carry)):
+        tables = read_batches(path, layout.inputs, reading, self._settings, carry)
+        for table in tables if len(layout.inputs) > _MOST_INPUTS_READ_AHEAD else _ahead(tables):
             expect(table.n_rows)
             ids: list[Cell] | None = None
             longest_id = 0
@@ -213,6 +218,7 @@ class Predictions:
                 yield answerer.answer(batch, ids and ids[start:stop])
                 start = stop
             done += table.n_rows
+            table = batch = None  # type: ignore[assignment]  # Freed before the next is read.
         if not done:
             raise no_rows()
 

@@ -46,11 +46,11 @@ class Provenance:
         found = _recovered(self.signature(model.id), self._dataset(model), left_out)
         return found.model_copy(update={"unused": unused_columns(facts) if facts else []})
 
-    def precedent_for_inputs(self, reference: str) -> Precedent:
+    def precedent_for_inputs(self, reference: str, loaded: Predictor | None = None) -> Precedent:
         """For rows whose outcome may not be known yet, and may read "pending"."""
         model_id = self._stored.summary(reference).id
         found = self.precedent(model_id)
-        inputs = {entry.name for entry in self.signature(model_id).inputs}
+        inputs = {entry.name for entry in (loaded or self.signature(model_id)).inputs}
         return found.model_copy(update={"unused": [n for n in found.by_name() if n not in inputs]})
 
     def plan(self, facts: ModelFacts) -> Plan | None:

@@ -31,6 +31,9 @@ DocumentKind: TypeAlias = Literal[
     "distributions",
 ]
 
+# Python leaves room for more attributes in a class's first objects.
+_OBJECTS_UNTIL_SNUG = 32
+
 
 def to_json(document: BaseModel) -> bytes:
     return document.__pydantic_serializer__.to_json(document)
@@ -45,7 +48,7 @@ def read_predictor(document: bytes) -> Predictor:
     for output, stored in zip(predictor.outputs, outputs, strict=True):
         for text in msgspec.json.decode(stored["terms"], type=list[msgspec.Raw]):
             output.terms.append(term := Term.model_validate_json(bytes(text)))
-            _share_field_names(term, *term.factors)
+            _slim(term, *term.factors)
             # Each class lists a column's keys again. One list serves them all.
             for lookup in (one for one in term.factors if isinstance(one, Lookup)):
                 if lookup.keys == keys.get(lookup.column):
@@ -61,19 +64,31 @@ def _with_inputs(fields: dict[str, Any]) -> Predictor:
     for text in msgspec.json.decode(fields["inputs"], type=list[msgspec.Raw]):
         predictor.inputs.append(entry := Input.model_validate_json(bytes(text)))
         entry.format = formats.setdefault(repr(vars(entry.format)), entry.format)
-        _share_field_names(entry)
+        _slim(entry)
     return predictor
 
 
-def _share_field_names(*parts: BaseModel) -> None:
-    """Pydantic gives each object a set of the fields that were given: half of its memory."""
+def _slim(*parts: BaseModel) -> None:
+    """Pydantic gives each object the set of its given fields, and its own copy of their names.
+
+    That is two thirds of its memory.
+    """
     for part in parts:
-        object.__setattr__(part, "__pydantic_fields_set__", _field_names(type(part)))
+        names, blank = _shared_by(type(part))
+        (fields := blank.copy()).update(vars(part))
+        object.__setattr__(part, "__dict__", fields)
+        object.__setattr__(part, "__pydantic_fields_set__", names)
 
 
 @cache
-def _field_names(kind: type[BaseModel]) -> set[str]:
-    return set(kind.model_fields)
+def _shared_by(kind: type[BaseModel]) -> tuple[set[str], dict[str, Any]]:
+    """The dictionaries of a plain class's objects share their keys, and so do copies of them."""
+    plain = type(kind.__name__, (), {})
+    for _ in range(_OBJECTS_UNTIL_SNUG):
+        blank = plain()
+        for name in kind.model_fields:
+            setattr(blank, name, None)
+    return set(kind.model_fields), vars(blank)
 
 
 def reading_of(dataset: bytes) -> Reading:

@@ -32,7 +32,7 @@ class _PandasNotes(msgspec.Struct):
     columns: list[_PandasColumn] = []
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Field:
     name: str
     source: int | range

@@ -23,7 +23,7 @@ class ParquetReader(ArrowReader):
     """Opening it checks the limits against the file's own index."""
 
     title = "a Parquet file"
-    columns_at_once = 2_000  # Each has its reader, and a page.
+    columns_at_once = 400  # Each has its reader, and a page.
 
     def __init__(self, file: FileToRead) -> None:
         super().__init__(file)
@@ -57,7 +57,6 @@ class ParquetReader(ArrowReader):
             self._open = partial(
                 pq.ParquetFile,
                 file.path,
-                metadata=index,
                 read_dictionary=coded,
                 # A page at a time, and not a whole row group.
                 pre_buffer=False,
@@ -65,19 +64,26 @@ class ParquetReader(ArrowReader):
                 # Spark's timestamps. As nanoseconds they would overflow outside 1677 to 2262.
                 coerce_int96_timestamp_unit="us",
             )
+            del schema  # With the file open, a wide one's memory is at its peak.
+            self._opened: pq.ParquetFile | None = self._open(metadata=index)
+
+    def rest(self) -> None:
+        """The file's index takes 2 kB for each column of each row group."""
+        self._opened = None
+        pa.default_memory_pool().release_unused()
 
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         names = [self._field_names[at] for at in fields]
         self._text_bytes[key := tuple(fields[:1])] = 0
-        with self._open() as parquet:
-            for block in parquet.iter_batches(
-                min(rows, self._safe_rows), columns=names, use_threads=self._has_threads
-            ):
-                texts = (array for array in block.columns if _is_text(array.type))
-                self._text_bytes[key] += sum(array.nbytes for array in texts)
-                if sum(self._text_bytes.values()) > self.file.limits.max_upload_bytes:
-                    raise too_many_bytes(self.file.limits)
-                yield block
+        self._opened = self._opened or self._open()
+        for block in self._opened.iter_batches(
+            min(rows, self._safe_rows), columns=names, use_threads=self._has_threads
+        ):
+            texts = (array for array in block.columns if _is_text(array.type))
+            self._text_bytes[key] += sum(array.nbytes for array in texts)
+            if sum(self._text_bytes.values()) > self.file.limits.max_upload_bytes:
+                raise too_many_bytes(self.file.limits)
+            yield block
 
 
 def _schema(index: pq.FileMetaData) -> pa.Schema:

@@ -1,7 +1,8 @@
 """Formats that type their columns. Numbers and dates keep their type; text is read as in a CSV."""
 
+import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from glmserve.ingest.cells import Cells, has_infinity
 from glmserve.ingest.formats.arrow import arrays
 from glmserve.ingest.formats.arrow.fields import table_fields
 from glmserve.ingest.formats.arrow.long_integers import has_integers_of_one_float
+from glmserve.ingest.formats.arrow.turning import Turntable, evenly
 from glmserve.ingest.formats.base import (
     CLOCK_TIME,
     LAYOUT_OPTIONS,
@@ -33,6 +35,9 @@ from glmserve.wording import quoted
 _CELLS_A_BLOCK = 1 << 19
 _BYTES_A_BLOCK = 4 << 20
 _FEWEST_ROWS_A_BLOCK = 100
+# A file to predict with more runs of columns than this goes through a scratch file.
+_MOST_RUNS = 10
+_CELLS_A_TURNED_BLOCK = 2_000_000
 
 
 class ArrowReader(FileReader):
@@ -40,7 +45,7 @@ class ArrowReader(FileReader):
 
     unused_options = ("encoding", "separator", "sheet", *LAYOUT_OPTIONS)
     columns_at_once: int | None = None
-    """Of an upload, for a format that reads each column by itself."""
+    """For a format that reads each column by itself."""
 
     def take_schema(self, schema: pa.Schema, rows: int, unpacked_bytes: int) -> None:
         """Checks the limits and names the columns, before any data is read."""
@@ -61,6 +66,9 @@ class ArrowReader(FileReader):
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         """These fields of the schema, at most so many rows at a time."""
 
+    def rest(self) -> None:
+        """Gives back the memory that reading takes. More can still be read."""
+
     def whole(self, types: Mapping[str, ColumnType]) -> list[Column | TextColumn]:
         """Typed columns that can't keep their type are read again as text."""
         found = self._read(range(len(self.names)), types, as_text=False)
@@ -68,6 +76,7 @@ class ArrowReader(FileReader):
         long = [at for at in self._with_long_integers if self.names[at] not in types]
         if again := sorted({*again, *long}):
             found |= self._read(again, types, as_text=True)
+        self.rest()
         for at in long:
             if isinstance(text := found[at], TextColumn):
                 # Their digits decide, as in a CSV, unless a float would make one number of two.
@@ -82,10 +91,13 @@ class ArrowReader(FileReader):
     ) -> dict[int, Column | TextColumn | None]:
         """None for a column of binary data."""
         found: dict[int, Column | TextColumn | None] = {}
-        size = self.columns_at_once or len(positions)
-        for first in range(0, len(positions), size):
-            found |= self._read_together(positions[first : first + size], types, as_text)
+        for run in self._runs(positions):
+            found |= self._read_together(run, types, as_text)
         return found
+
+    def _runs(self, positions: Sequence[int]) -> list[Sequence[int]]:
+        size = self.columns_at_once or len(positions)
+        return [positions[first : first + size] for first in range(0, len(positions), size)]
 
     def _read_together(
         self, positions: Sequence[int], types: Mapping[str, ColumnType], as_text: bool
@@ -123,11 +135,31 @@ class ArrowReader(FileReader):
         return found
 
     def blocks(self, wanted: WantedColumns) -> Iterator[list[Column | Cells]]:
-        for block in self._arrays(wanted.positions, _CELLS_A_BLOCK):
-            pairs = zip(wanted.positions, block, strict=True)
+        if self.columns_at_once and len(wanted.positions) > _MOST_RUNS * self.columns_at_once:
+            return self._turned_blocks(wanted)
+        return self._converted(wanted.positions, self._arrays(wanted.positions), wanted)
+
+    def _turned_blocks(self, wanted: WantedColumns) -> Iterator[list[Column | Cells]]:
+        rows, folder = _CELLS_A_TURNED_BLOCK // len(wanted.positions) + 1, self.file.spool.folder
+        with tempfile.TemporaryFile(dir=folder) as file:
+            table = Turntable(file, folder, rows)
+            for run in self._runs(wanted.positions):
+                batches = evenly(self._arrays(run, whole_blocks_of=rows), rows)
+                table.add_run(self._converted(run, batches, wanted))
+            self.rest()
+            yield from table.blocks()
+
+    def _converted(
+        self,
+        positions: Sequence[int],
+        batches: Iterable[Sequence[arrays.Array]],
+        wanted: WantedColumns,
+    ) -> Iterator[list[Column | Cells]]:
+        for batch in batches:
+            pairs = zip(positions, batch, strict=True)
             yield [self._to_predict(at, array, wanted) for at, array in pairs]
 
-    def _to_predict(self, at: int, array: pa.Array, wanted: WantedColumns) -> Column | Cells:
+    def _to_predict(self, at: int, array: arrays.Array, wanted: WantedColumns) -> Column | Cells:
         name = self.names[at]
         with self.refusing_damage(name):
             array = arrays.without_extension(array)
@@ -137,9 +169,12 @@ class ArrowReader(FileReader):
         detail = f"Column {quoted(name)} holds binary data. Write it as text or as numbers."
         raise InvalidInput("invalid_value", detail)
 
-    def _arrays(self, positions: Sequence[int], cells: int) -> Iterator[list[pa.Array]]:
+    def _arrays(
+        self, positions: Sequence[int], cells: int = _CELLS_A_BLOCK, whole_blocks_of: int = 1
+    ) -> Iterator[list[pa.Array]]:
         rows = min(cells // len(positions), _BYTES_A_BLOCK // self._row_bytes, _CELLS_A_BLOCK)
         rows += _FEWEST_ROWS_A_BLOCK
+        rows += -rows % whole_blocks_of
         sources = [self._fields[at].source for at in positions]
         done = 0
         with self.refusing_damage():

@@ -83,6 +83,7 @@ class CsvReader(OutlinedReader):
                 raise no_rows()
         mark = max(numbers, key=lambda mark: len(numbers[mark]))
         tokeniser = Tokeniser(file, layout, wanted.positions, PlainColumns(mark, numbers[mark]))
+        layout.sample.clear()  # It has served, and a wide file's is half a million texts.
         names = [self.names[at] for at in wanted.positions]
         for block in tokeniser.blocks():
             yield [_convert(*column, file.limits) for column in zip(names, block, strict=True)]

@@ -14,8 +14,9 @@ from glmserve.arrays import Floats
 from glmserve.ingest.values import float_values
 
 _NEWLINE = ord("\n")
+_CELLS_AT_ONCE = 1 << 16
 # Around the cells, so that Arrow drops no byte-order mark and leaves no quote open unnoticed.
-_GUARD = b"0"
+_GUARD = b"0\n"
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,10 @@ def wide_columns(
         return None
     rows = len(lines)
     for at, line in enumerate(lines):
-        lines[at] = line.replace(mark, b"\n")
-    cells = b"\n".join([_GUARD, *lines, _GUARD, b""])
-    del lines
+        lines[at] = line.replace(mark, b"\n") + b"\n"
 
     def by_row(columns: list[int], type: pa.DataType) -> pa.ChunkedArray:
-        found = read(_of_columns(cells, columns, fields), type)
+        found = read(b"".join([_GUARD, *_of_columns(lines, columns, fields), _GUARD]), type)
         if len(found) != rows * len(columns) + 2:
             raise pa.ArrowInvalid("A separator or a line end is inside quotes.")
         return found[1:-1]
@@ -95,12 +94,14 @@ def wide_columns(
     return WideColumns(wanted, rows, numbers, texts, number_at, text_at)
 
 
-def _of_columns(cells: bytes, columns: list[int], fields: int) -> bytes:
-    """The lines of these columns, and the guards."""
+def _of_columns(rows: list[bytes], columns: list[int], fields: int) -> Iterator[bytes]:
+    """Of rows with a line for each cell, the lines of these columns."""
     if len(columns) in (0, fields):
-        return cells if columns else 2 * (_GUARD + b"\n")
-    text, is_wanted = np.frombuffer(cells, np.uint8), np.zeros(fields, bool)
+        yield from rows if columns else ()
+        return
+    is_wanted, step = np.zeros(fields, bool), _CELLS_AT_ONCE // fields + 1
     is_wanted[columns] = True
-    sizes = np.diff(np.flatnonzero(text == _NEWLINE), prepend=-1)
-    kept = np.concatenate([[True], np.tile(is_wanted, (len(sizes) - 2) // fields), [True]])
-    return bytes(text[np.repeat(kept, sizes)])
+    for first in range(0, len(rows), step):
+        text = np.frombuffer(b"".join(rows[first : first + step]), np.uint8)
+        sizes = np.diff(np.flatnonzero(text == _NEWLINE), prepend=-1)
+        yield text[np.repeat(np.tile(is_wanted, len(sizes) // fields), sizes)].tobytes()
