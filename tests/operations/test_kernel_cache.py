@@ -91,3 +91,24 @@ def test_a_server_on_a_read_only_root_trains_and_draws(deploy):
     server = deploy.server([*IN_OWN_MOUNTS, script, data_dir]).ready()
     assert server.api.get(f"/models/{server.train(QUICK)}/report.html").status_code == 200
     assert server.post("/datasets", content=gzip.compress(numbers_csv(10)))["rows"] == 10
+
+
+FIRST_LASSO = """
+import numpy as np
+from numba.core import event
+from glmserve import Regressor
+
+x = np.random.default_rng(0).normal(size=(80, 3))
+with event.install_recorder("numba:compile") as compiled:
+    model = Regressor(penalty={"kind": "lasso"}, threads=2).fit(x, 2 * x[:, 0])
+assert np.abs(model.predict(x) - 2 * x[:, 0]).max() < 0.1
+print(*(one.data["dispatcher"].__name__ for _, one in compiled.buffer))
+"""
+
+
+def test_a_first_fit_shares_the_compiling_and_leaves_out_what_it_doesnt_reach(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    own = subprocess.check_output([sys.executable, "-c", FIRST_LASSO], env=variables, text=True)
+    kept = {path.name.split("-")[0] for path in tmp_path.rglob("*.nbc")}
+    assert "minimise" in kept and not {"sweep", "write_triangle", "write_columns"} & kept
+    assert kept - set(own.split()), "Another process compiled some."

@@ -1,17 +1,20 @@
-import numpy as np
+import json
+import subprocess
+import sys
 
-from glmserve.glm.kernels import rows
+SCRIPT = """
+import json
+from glmserve.glm.kernels.compiler import _kernels
 from glmserve.training.warm_up import warm_up
 
+warm_up()
+print(json.dumps({".".join(name): len(one.overloads) for name, one in _kernels.items()}))
+"""
 
-def test_the_warm_up_reaches_the_moments_of_large_tables_in_both_precisions(monkeypatch):
-    """Only a large table uses this kernel, so a first large job would wait for it to compile."""
-    seen, real = set(), rows.dense_moments
 
-    def watched(dense, *rest):
-        seen.add(dense.dtype.type)
-        return real(dense, *rest)
-
-    monkeypatch.setattr(rows, "dense_moments", watched)
-    warm_up()
-    assert seen == {np.float32, np.float64}
+def test_the_warm_up_reaches_every_kernel_and_part():
+    """In a new process, where no other test has called any."""
+    versions = json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT]))
+    unreached = {name.split(".")[-1] for name, count in versions.items() if not count}
+    assert unreached <= {"lines_of_runs", "new_terms"}, "These are cached inside their callers."
+    assert versions["glmserve.glm.kernels.rows.dense_moments"] == 2, "One for each precision."

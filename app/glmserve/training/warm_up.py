@@ -31,8 +31,9 @@ def warm_up() -> None:
         (large, "flag", {"penalty": lasso}),
         (large, "amount", {"penalty": lasso}),
         (long, "flag", {"penalty": lasso | {"lambda": 1e-7}}),  # In double precision.
-        (wide, "flag", {"penalty": lasso}),
+        (wide, "flag", {"penalty": {"kind": "elastic_net", "l1_ratio": 0.1, "lambda": 0.1}}),
         (_table(90_000, 1), "amount", {"penalty": lasso}),
+        (tall, "amount", {"penalty": lasso, "solver": {"kind": "coordinate_descent"}}),
         (tall, "amount", descent),
         (tall, "flag", descent),
     ]

@@ -8,14 +8,10 @@ cheaper.
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import cholesky
-from glmserve.glm.kernels.compiler import inlined, subroutine
-from glmserve.glm.kernels.curvature import (
-    Curvature,
-    mean_curvature,
-    multiply,
-    write_columns,
-    write_triangle,
-)
+from glmserve.glm.kernels.compiler import inlined
+from glmserve.glm.kernels.curvature import Curvature, mean_curvature
+from glmserve.glm.kernels.hessian import multiply, write_columns, write_triangle
+from glmserve.glm.kernels.indirect import part
 from glmserve.glm.kernels.penalty import (
     FoldPenalty,
     is_smooth,
@@ -55,7 +51,7 @@ def tolerance_now(fold: FoldPath, penalty: FoldPenalty, accuracy: Accuracy) -> f
     return max(wanted / 100 if may_swap else wanted, accuracy.least_violation)
 
 
-@subroutine
+@part
 def _factorise(
     curvature: Curvature, fold: FoldPath, penalty: FoldPenalty, first: int, work: Workspace
 ) -> None:
@@ -188,7 +184,7 @@ def _is_stationary(fold: FoldPath, residual: Floats, tolerance: float) -> bool:
     return place == count
 
 
-@inlined
+@part
 def minimise(
     curvature: Curvature,
     fold: FoldPath,
@@ -239,7 +235,7 @@ def minimise(
             if not penalty.l2 < state.ridge:
                 spare -= 1
             elif state.refinements > 2 * factor_cost:
-                _factorise(curvature, fold, penalty, count * 0, work)
+                _factorise(curvature, fold, penalty, 0, work)
             else:
                 state.refinements += 1
         # The free coordinates' gradient follows from their residual; the rest needs a product.

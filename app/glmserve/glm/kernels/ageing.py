@@ -5,8 +5,10 @@ import math
 from glmserve.glm.kernels import cholesky
 from glmserve.glm.kernels.active_set import drop_factor
 from glmserve.glm.kernels.compiler import inlined, subroutine
-from glmserve.glm.kernels.curvature import Curvature, multiply
+from glmserve.glm.kernels.curvature import Curvature
 from glmserve.glm.kernels.error_bound import BENDING, movement
+from glmserve.glm.kernels.hessian import multiply
+from glmserve.glm.kernels.indirect import part
 from glmserve.glm.kernels.penalty import FoldPenalty, penalty_change
 from glmserve.glm.kernels.state import Accuracy, FoldPath, Workspace
 
@@ -43,7 +45,7 @@ def _step_error(fold: FoldPath, unaided: float, work: Workspace) -> float:
     return math.sqrt(total)
 
 
-@subroutine
+@part
 def take_gradient(
     fold: FoldPath, penalty: FoldPenalty, accuracy: Accuracy, work: Workspace
 ) -> bool:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import platformdirs
@@ -25,6 +25,10 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+KernelName: TypeAlias = tuple[str, str]
+"""Its module's and its own."""
+
+_WANTED = ".wanted"
 # Whoever compiles may be frozen.
 _PATIENCE_SECONDS = 120
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -60,6 +64,28 @@ def _folders() -> list[Path]:
     return [usual / _version()]
 
 
+def _write(path: Path, pickled: bytes) -> None:
+    """A reader that meets half of it, as after a crash, knows by the checksum."""
+    path.write_bytes(hashlib.sha256(pickled).digest() + pickled)
+
+
+def _read(path: Path) -> Any:
+    stored = path.read_bytes()
+    checksum, pickled = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != hashlib.sha256(pickled).digest():
+        raise ValueError("it is damaged")
+    return pickle.loads(pickled)
+
+
+def wanted() -> Iterator[tuple[Path, KernelName, Any]]:
+    """The kernels that some process will soon need, each with its note's path and its signature."""
+    if os.access(_folders()[-1], os.W_OK):
+        for path in sorted(_folders()[-1].glob(f"*{_WANTED}")):
+            with suppress(OSError, ValueError):
+                name, signature = _read(path)
+                yield path, name, signature
+
+
 class KernelCache:
     """Takes the place of a dispatcher's `_cache`. A file holds one signature, for one CPU."""
 
@@ -73,29 +99,44 @@ class KernelCache:
         return str(_folders()[-1])
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """While one process compiles the kernel, the others wait, and then load it."""
+    def if_free(self) -> Iterator[bool]:
+        """Whether no other process is at this kernel. If so, none will be until the block ends."""
         with ExitStack() as held:
-            with suppress(OSError):
+            try:
                 lock = held.enter_context((_folders()[-1] / f"{self._name}.lock").open("a"))
-                deadline = time.monotonic() + _PATIENCE_SECONDS
-                while time.monotonic() < deadline:
-                    with suppress(BlockingIOError):
-                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        break
-                    time.sleep(0.02)
-            yield
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_free = True
+            except OSError as error:
+                is_free = not isinstance(error, BlockingIOError)
+            yield is_free
+
+    @contextmanager
+    def alone(self, meanwhile: Callable[[], bool]) -> Iterator[None]:
+        """While one process compiles the kernel, the others do other work, and then load it."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            with self.if_free() as is_free:
+                if is_free or time.monotonic() > deadline:
+                    yield
+                    return
+            if not meanwhile():
+                time.sleep(0.02)
+
+    def want(self, name: KernelName, signature: Any, codegen: Any) -> bool:
+        """Adds it to the `wanted` ones. False if it is there already, or couldn't be shared."""
+        file = Path(self._file_name(signature, codegen))
+        if not any(os.path.exists(folder / file) for folder in _folders()):  # noqa: PTH110
+            with suppress(OSError):
+                _write(_folders()[-1] / file.with_suffix(_WANTED), dumps((name, signature)))
+                return True
+        return False
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # All that loading needs of `context.refresh`, which is slow.
         for folder in _folders():
             path = folder / self._file_name(signature, context.codegen())
             try:
-                stored = path.read_bytes()
-                checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-                if checksum != hashlib.sha256(content).digest():
-                    raise ValueError("it is damaged")
-                return CompileResult._rebuild(context, *pickle.loads(content))
+                return CompileResult._rebuild(context, *_read(path))
             except (FileNotFoundError, NotADirectoryError):
                 pass
             except Exception as error:
@@ -107,8 +148,8 @@ class KernelCache:
         content = dumps(compiled._reduce())
         path = _folders()[-1] / self._file_name(signature, compiled.codegen)
         try:
-            # A reader that meets half of it, as after a crash, knows by the checksum.
-            path.write_bytes(hashlib.sha256(content).digest() + content)
+            _write(path, content)
+            path.with_suffix(_WANTED).unlink(missing_ok=True)
         except OSError as error:
             logger.warning("A kernel can't be kept for the next process: %s", error)
 

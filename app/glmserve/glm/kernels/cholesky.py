@@ -6,8 +6,8 @@ To Fortran, which reads arrays by columns, the same memory is a lower factor.
 import math
 
 from glmserve.arrays import Floats, Ints
-from glmserve.glm.kernels.compiler import fortran, inlined, subroutine
-from glmserve.glm.kernels.curvature import LOWER
+from glmserve.glm.kernels.compiler import LOWER, fortran, inlined, subroutine
+from glmserve.glm.kernels.indirect import part
 from glmserve.glm.kernels.tiles import combine_four, correlate_four
 from glmserve.glm.kernels.vectors import dot
 
@@ -16,7 +16,7 @@ dpotrf = fortran("lapack", "dpotrf")
 _PANEL = 16
 
 
-@subroutine
+@part
 def _solve_forward(triangle: Floats, count: int, vectors: Floats) -> None:
     """Replace each vector v by R⁻ᵀv."""
     r, whole = triangle, count - count % 4
@@ -40,7 +40,7 @@ def _solve_forward(triangle: Floats, count: int, vectors: Floats) -> None:
             vectors[k, a] /= r[a, a]
 
 
-@subroutine
+@part
 def solve(triangle: Floats, count: int, vector: Floats) -> None:
     """Replace vector[0] by (RᵀR)⁻¹ vector[0]."""
     _solve_forward(triangle, count, vector)

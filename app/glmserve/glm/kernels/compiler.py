@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,15 +11,19 @@ from numba.core import cgutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import get_cython_function_address, intrinsic
 
-from glmserve.glm.kernels.cache import KernelCache
+from glmserve.glm.kernels.cache import KernelCache, KernelName, wanted
 from glmserve.glm.kernels.linking import optimising_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which vectorises them. NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+_FOR_KERNELS_ONLY = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
+LOWER, PLAIN, TRANSPOSED = (ord(letter) for letter in "LNT")
+"""For `fortran`."""
 
+_kernels: dict[KernelName, Any] = {}
 _compiling_thread: ThreadPoolExecutor | None = None
 
 
@@ -29,27 +34,57 @@ def compile_at_this_priority() -> None:
     _compiling_thread.submit(int).result()  # On Linux, a thread keeps the priority it starts with.
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+def at_compiling_priority(work: Callable[[], Any]) -> Any:
+    return _compiling_thread.submit(work).result() if _compiling_thread else work()
+
+
+def kernel(function: Function, is_part: bool = False) -> Function:
+    """Compile a function that Python calls, or else a part: see `indirect.py`."""
+    options = _FOR_KERNELS_ONLY if is_part else {"no_cfunc_wrapper": True}
+    compiled = numba.njit(**options, **_OPTIONS)(function)
     compiled._cache = cache = KernelCache(function)
     load_or_compile = compiled.compile
 
     def compile_whole(signature: Any) -> Any:
-        with optimising_once(compiled.targetctx):
+        with optimising_once(compiled.targetctx, function.__qualname__):
             return load_or_compile(signature)
+
+    def compile_here(signature: Any) -> Any:
+        return at_compiling_priority(lambda: compile_whole(signature))
 
     def compile_alone(signature: Any) -> Any:
         # A kernel that another one calls is compiled inside that one's compilation.
         if global_compiler_lock.is_locked():
             return load_or_compile(signature)
-        with cache.alone():
-            if _compiling_thread is None:
-                return compile_whole(signature)
-            return _compiling_thread.submit(compile_whole, signature).result()
+        with cache.alone(meanwhile=compile_a_wanted_kernel):
+            return compile_here(signature)
 
-    compiled.compile = compile_alone
+    compiled.compile, compiled.compile_here = compile_alone, compile_here
+    _kernels[function.__module__, function.__name__] = compiled
     return cast(Function, compiled)
+
+
+def kernel_named(name: KernelName) -> Any:
+    import_module(name[0])
+    return _kernels[name]
+
+
+def compile_soon(callee: Any, signature: Any) -> bool:
+    """Leave it to whichever process is free first. False if it is compiled already."""
+    name = callee.__module__, callee.__name__
+    return bool(callee._cache.want(name, signature, callee.targetctx.codegen()))
+
+
+def compile_a_wanted_kernel() -> bool:
+    """False if there is none that nobody is at."""
+    for path, name, signature in wanted():
+        callee = kernel_named(name)
+        with callee._cache.if_free() as is_free:
+            if is_free:
+                path.unlink(missing_ok=True)
+                callee.compile_here(signature)
+                return True
+    return False
 
 
 def subroutine(function: Function, inline: bool = False) -> Function:
@@ -58,8 +93,7 @@ def subroutine(function: Function, inline: bool = False) -> Function:
     It can't allocate, and so counts no references, which costs more than a small fold's arithmetic.
     Callers write `count * 0` for 0, since a literal would have it compiled a second time.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=inline, **options, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=inline, **_FOR_KERNELS_ONLY, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:

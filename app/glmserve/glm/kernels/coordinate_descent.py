@@ -1,14 +1,15 @@
 """Minimise a quadratic model plus the penalty one coordinate at a time."""
 
 from glmserve.glm.kernels.active_set import SOLVED, UNSOLVED
-from glmserve.glm.kernels.compiler import subroutine
-from glmserve.glm.kernels.curvature import Curvature, bend, correlate, write_feature
+from glmserve.glm.kernels.curvature import Curvature
+from glmserve.glm.kernels.indirect import rare_part
 from glmserve.glm.kernels.penalty import FoldPenalty, proximal_step, violation
 from glmserve.glm.kernels.state import FoldPath, Workspace
+from glmserve.glm.kernels.through_rows import bend, correlate, write_feature
 from glmserve.glm.kernels.vectors import add_scaled, dot, fill
 
 
-@subroutine
+@rare_part
 def sweep(
     curvature: Curvature, fold: FoldPath, penalty: FoldPenalty, tolerance: float, work: Workspace
 ) -> int:

@@ -9,11 +9,14 @@ from glmserve.glm.kernels import state as need
 from glmserve.glm.kernels.classes import to_slopes
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.curvature import Curvature
-from glmserve.glm.kernels.indirect import call_at
+from glmserve.glm.kernels.indirect import by_address
+from glmserve.glm.kernels.newton import follow_path
 from glmserve.glm.kernels.rows import four_from
 from glmserve.glm.kernels.state import Accuracy, PathState
 from glmserve.glm.kernels.tiles import combine_four, correlate_four
 from glmserve.glm.kernels.vectors import fill
+
+_follow_path = by_address(follow_path)
 
 
 class FewRows(NamedTuple):
@@ -96,7 +99,6 @@ def _write_hessian(
 
 @kernel
 def follow_few_rows(
-    follow_path: int,
     curvature: Curvature,
     path: PathState,
     accuracy: Accuracy,
@@ -104,7 +106,7 @@ def follow_few_rows(
     out: Floats,
     rows: FewRows,
 ) -> None:
-    """As `ByPasses.run`, in double precision. `follow_path` is that kernel's address."""
+    """As `ByPasses.run`, in double precision."""
     folds, features, length = rows.features.shape
     outputs, waiting = path.w.shape[1] // features, np.empty(folds, np.int64)
     slopes, weighted = np.empty((outputs, length)), np.empty((features, length))
@@ -123,4 +125,4 @@ def follow_few_rows(
             count += needed != need.LAMBDAS
         if count == 0:
             return
-        call_at(follow_path, (curvature, path, accuracy, waiting[:count], strengths, out))
+        _follow_path(curvature, path, accuracy, waiting[:count], strengths, out)

@@ -4,6 +4,7 @@ Numba optimises and generates code for each function, and again inside each of i
 a deep tree of calls, that is most of the compilation.
 """
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -17,14 +18,23 @@ _PYTHON_WRAPPER = "_ZN7cpython"
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """If Python can't call its function, it is only linked, for its callers to finish."""
+    """If only the outermost function can call its own, it is only linked, for that to finish."""
 
     _is_only_linked = False
 
     def finalize(self) -> None:
         names = (function.name for function in self._final_module.functions)
-        self._is_only_linked = not any(name.startswith(_PYTHON_WRAPPER) for name in names)
+        has_wrapper = any(name.startswith(_PYTHON_WRAPPER) for name in names)
+        self._is_only_linked = not has_wrapper and self.name != self._codegen.outermost
         super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba builds its passes anew for each function, even one that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
 
     def _optimize_final_module(self) -> None:
         if not self._is_only_linked:
@@ -43,12 +53,16 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
 
 @contextmanager
-def optimising_once(context: Any) -> Iterator[None]:
+def optimising_once(context: Any, outermost: str) -> Iterator[None]:
     """The process's other Numba code is compiled as usual."""
     with global_compiler_lock:
         rtsys.initialize(context)
-        context.codegen()._library_class = _Library
+        codegen, was_collecting = context.codegen(), gc.isenabled()
+        codegen._library_class, codegen.outermost = _Library, outermost
+        gc.disable()  # Nearly all that a compilation makes stays alive until its end.
         try:
             yield
         finally:
-            del context.codegen()._library_class
+            del codegen._library_class, codegen.outermost
+            if was_collecting:
+                gc.enable()

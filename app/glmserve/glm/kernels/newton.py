@@ -15,6 +15,8 @@ from glmserve.glm.kernels.ageing import extrapolate, note_secant, take_gradient,
 from glmserve.glm.kernels.compiler import kernel, subroutine
 from glmserve.glm.kernels.coordinate_descent import sweep
 from glmserve.glm.kernels.curvature import Curvature, mean_curvature, new_terms
+from glmserve.glm.kernels.indirect import part
+from glmserve.glm.kernels.lending import lend
 from glmserve.glm.kernels.penalty import FoldPenalty
 from glmserve.glm.kernels.state import COLUMNS_AT_ONCE, Accuracy, FoldPath, PathState, Workspace
 
@@ -23,7 +25,7 @@ _WASTE = 3.0
 _FALLBACK_SWEEPS = 2_000
 
 
-@subroutine
+@part
 def _follow_fold(
     curvature: Curvature,
     path: PathState,
@@ -34,15 +36,15 @@ def _follow_fold(
     work: Workspace,
 ) -> None:
     state = path.folds[f]
-    fold = FoldPath(
+    fold = lend(FoldPath(
         f, state, path.history[f], path.w[f, : state.n_watched], path.g[f, : state.n_watched],
         path.exact[f], path.held_out[f], path.secant_w[f], path.secant_g[f], path.free[f],
         path.triangle[f], path.sign[f], path.shift[f], path.spread[f], path.leverage[f],
-    )  # fmt: skip
+    ))  # fmt: skip
     unit, is_exact = mean_curvature(curvature, f), accuracy.is_model_exact
     while state.position < len(strengths):
         l1, l2 = strengths[state.position, 0], strengths[state.position, 1]
-        penalty = FoldPenalty(l1, l2, path.factor[f], path.lower[f], path.upper[f])
+        penalty = lend(FoldPenalty(l1, l2, path.factor[f], path.lower[f], path.upper[f]))
         if state.waits_for == need.GRADIENT and not take_gradient(fold, penalty, accuracy, work):
             drop_factor(fold)
             state.iterations += 1
@@ -94,6 +96,23 @@ def _follow_fold(
         state.iterations = 0
 
 
+@subroutine
+def _follow_folds(
+    curvature: Curvature,
+    path: PathState,
+    accuracy: Accuracy,
+    folds: Ints,
+    strengths: Floats,
+    out: Floats,
+    work: Workspace,
+) -> None:
+    lent, scratch = (lend(curvature), lend(path), lend(accuracy)), lend(work)
+    loss = bound.held_out_loss(lent[1], lent[2])
+    for f in folds:
+        path.folds[f].held_out_loss = loss
+        _follow_fold(*lent, f, strengths, out, scratch)
+
+
 @kernel
 def follow_path(
     curvature: Curvature,
@@ -125,7 +144,4 @@ def follow_path(
     )
     for i in range(size):
         work.step[i], work.every[i] = 0.0, i
-    loss = bound.held_out_loss(path, accuracy)
-    for f in folds:
-        path.folds[f].held_out_loss = loss
-        _follow_fold(curvature, path, accuracy, f, strengths, out, work)
+    _follow_folds(curvature, path, accuracy, folds, strengths, out, work)

@@ -1,7 +1,7 @@
 """Vector arithmetic. Loops from zero over whole arrays are the ones that Numba vectorises."""
 
-from glmserve.arrays import Floats
-from glmserve.glm.kernels.compiler import subroutine
+from glmserve.arrays import Floats, Ints
+from glmserve.glm.kernels.compiler import inlined, subroutine
 
 
 @subroutine
@@ -22,3 +22,11 @@ def add_scaled(target: Floats, scale: float, source: Floats) -> None:
 def fill(target: Floats, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
+
+
+@inlined
+def four_of(numbers: Ints, first: int) -> tuple[int, int, int, int]:
+    """The last is repeated if there are fewer."""
+    last = len(numbers) - 1
+    b, c, d = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return numbers[first], numbers[b], numbers[c], numbers[d]

@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import state as need
-from glmserve.glm.kernels.curvature import Curvature
+from glmserve.glm.kernels.assistant import start_assistants
+from glmserve.glm.kernels.compiler import compile_soon
+from glmserve.glm.kernels.curvature import Curvature, as_matrices
 from glmserve.glm.kernels.newton import follow_path
 from glmserve.glm.kernels.state import (
     Accuracy,
@@ -20,6 +23,7 @@ from glmserve.glm.kernels.state import (
 from glmserve.glm.objective import Objective
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.solvers.base import Options, Solutions
+from glmserve.glm.threads import Threads
 
 # docs/solver.md gives the reason for each of these.
 _SINGLE_ROUNDING = 5e-7
@@ -77,6 +81,18 @@ def path_from(states: Records, w: Floats, triangle: Floats, given: list[Floats])
         states, np.zeros(w.shape, record(CoordinateHistory)), w, g, exact, np.zeros((len(w), 2)),
         secant_w, secant_g, free, triangle, sign, shift, *given,
     )  # fmt: skip
+
+
+def compile_beside(threads: Threads) -> None:
+    """If the kernel is yet to be compiled, the other cores start on it while the job prepares."""
+    if threads.count == 1 or follow_path.overloads:  # type: ignore[attr-defined]
+        return
+    none, cube = np.empty((0, 0)), np.empty((0, 0, 0))
+    path = path_from(np.zeros(0, record(FoldState)), none, cube, [none] * 5)
+    accuracy = Accuracy(*(kind() for kind in Accuracy.__annotations__.values()))
+    arguments = as_matrices(cube), path, accuracy, np.empty(0, np.intp), none, cube
+    if compile_soon(follow_path, tuple(map(typeof, arguments))):
+        start_assistants(threads.count - 1)
 
 
 class Newton(ABC):

@@ -4,11 +4,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from glmserve.arrays import Floats, Ints
-from glmserve.glm.kernels.curvature import NO_FEATURES, Curvature
+from glmserve.glm.kernels.curvature import Curvature, as_matrices
 from glmserve.glm.kernels.few_rows import FewRows, follow_few_rows
-from glmserve.glm.kernels.indirect import address_of
 from glmserve.glm.kernels.maps import feature_moments
-from glmserve.glm.kernels.newton import follow_path
 from glmserve.glm.objective import Objective
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.solvers.base import Options, Solutions
@@ -28,9 +26,7 @@ _FEW_NUMBERS, _FEW_COORDINATES = 40_000, 64
 
 def _empty_matrices(objective: Objective) -> Curvature:
     size = objective.outputs * objective.n_features
-    matrix, no_base = np.empty((objective.n_folds, size, size)), np.empty((0, 0), np.float32)
-    none, no_order = np.empty((0, 0, 0)), np.empty(0, np.intp)
-    return Curvature(matrix, no_base, none, none, NO_FEATURES, no_order, none)
+    return as_matrices(np.empty((objective.n_folds, size, size)))
 
 
 class OnMoments(ByPasses):
@@ -81,10 +77,8 @@ class OnFewRows(Newton):
         self.rows = FewRows(features, data.y, shares, (shares == 0) * data.row_weights)
 
     def run(self, lambdas: Floats, out: Floats) -> None:
-        state = self.curvature, self.path, self.accuracy
-        task = self.penalty.strengths(lambdas), out.reshape(*out.shape[:2], -1)
-        address = address_of(follow_path, *state, self.objective.all_folds, *task)
-        follow_few_rows(address, *state, *task, self.rows)
+        strengths, flat = self.penalty.strengths(lambdas), out.reshape(*out.shape[:2], -1)
+        follow_few_rows(self.curvature, self.path, self.accuracy, strengths, flat, self.rows)
 
 
 class OnRows(ByPasses):

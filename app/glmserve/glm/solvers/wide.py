@@ -9,16 +9,11 @@ precision; gradients are taken in double precision only where the error bound as
 import numpy as np
 
 from glmserve.arrays import Bools, Floats, Ints
-from glmserve.glm.kernels.curvature import (
-    NO_FEATURES,
-    Curvature,
-    Features,
-    correlate_watched,
-    predict_watched,
-)
+from glmserve.glm.kernels.curvature import NO_FEATURES, Curvature, Features
 from glmserve.glm.kernels.rows import correlate_columns
 from glmserve.glm.kernels.screening import will_reach
 from glmserve.glm.kernels.state import GRADIENT
+from glmserve.glm.kernels.through_rows import correlate_watched, predict_watched
 from glmserve.glm.objective import Objective, entries_of
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.shape import wide_room

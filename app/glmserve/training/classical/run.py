@@ -9,6 +9,7 @@ from glmserve import spill
 from glmserve.errors import FitFailed
 from glmserve.features.own_units import OwnUnits
 from glmserve.glm.optimality import KKT_TOLERANCE
+from glmserve.glm.solvers.newton import compile_beside
 from glmserve.glm.threads import Threads
 from glmserve.json_types import Notice
 from glmserve.model.terms import merge_terms
@@ -27,6 +28,7 @@ from glmserve.wording import listed
 
 
 def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress], None]) -> Fit:
+    compile_beside(threads)
     spec, trials = plan.spec, Search(plan, threads, on_progress).run()
     trial, place = choose(trials, spec)
     on_progress(Progress(stage="final_fit", progress=search_share(spec)))
