@@ -145,4 +145,4 @@ def test_progress_holds_still_during_the_trial():
     seen = []
     train(table_of(patients()), spec_of(split=SHUFFLED), seen.append, 1)
     shares = [report.progress for report in seen]
-    assert seen[-1].stage == "checks" and shares == sorted(shares)
+    assert [one.stage for one in seen].count("checks") > 2 and shares == sorted(shares)

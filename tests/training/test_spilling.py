@@ -268,3 +268,16 @@ def test_progress_advances_while_the_columns_are_read(tmp_path):
     shares = [report.progress for report in reports]
     assert shares == sorted(shares)
     assert len({report.progress for report in reports if report.stage == "features"}) > 5
+
+
+@pytest.mark.parametrize("options", [LASSO, AUTO])
+def test_progress_has_room_for_the_work_after_the_fit(options, tmp_path):
+    table, reports = awkward_table("binomial"), []
+    spec = spec_of(**options, split={"test_size": 0.2})
+    with within_memory(table, spec, LITTLE, tmp_path):
+        train(table, spec, reports.append, 1)
+    stages = [report.stage for report in reports]
+    assert list(dict.fromkeys(stages))[-4:] == ["summary", "evaluation", "checks", "records"]
+    shares = [report.progress for report in reports[stages.index("summary") :]]
+    steps = np.diff([*shares, 1])
+    assert shares[0] <= 0.85 and steps.min() >= 0 and steps.max() < 0.035

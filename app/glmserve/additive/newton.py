@@ -88,6 +88,10 @@ class Response:
         return np.maximum(found, float(found.max() - np.log(len(self.y)) - 2))
 
 
+def penalty(variances: Floats, weights: Floats) -> float:
+    return float((np.square(weights) / variances)[:, 1:].sum()) / 2
+
+
 def _limits(basis: Basis) -> tuple[Floats, Floats]:
     """By feature. Where there are none, they take no memory."""
     limits = np.broadcast_to([[-np.inf], [np.inf]], (2, basis.width))
@@ -128,7 +132,7 @@ class NewtonSolver:
         return self._preconditioner
 
     def value(self, variances: Floats, weights: Floats, eta: Floats) -> float:
-        return self.response.loss(eta) + float((np.square(weights) / variances)[:, 1:].sum()) / 2
+        return self.response.loss(eta) + penalty(variances, weights)
 
     def descent(self, variances: Floats) -> Floats:
         """Minus the gradient."""

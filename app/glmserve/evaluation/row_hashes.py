@@ -30,11 +30,13 @@ _BLOCK = 1 << 15
 def row_hashes(columns: Iterable[Column], start: Hashes) -> Hashes:
     """`start` is zeros, or the hashes of the columns before these."""
     hashes = spill.empty(len(start), np.uint64)
-    hashes[:] = start
-    for column in columns:
-        levels = _level_bits(column) if column.is_coded else None
-        for at in range(0, len(hashes), _BLOCK):
-            own, values = hashes[at : at + _BLOCK], column.read(slice(at, at + _BLOCK))
+    # Block by block, so that a file of hashes is written once.
+    sources = [(column, _level_bits(column) if column.is_coded else None) for column in columns]
+    for at in range(0, len(hashes), _BLOCK):
+        own = hashes[at : at + _BLOCK]
+        own[:] = start[at : at + _BLOCK]
+        for column, levels in sources:
+            values = column.read(slice(at, at + _BLOCK))
             if levels is not None:
                 own ^= levels[values]
             else:

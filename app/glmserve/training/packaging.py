@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Ints
 from glmserve.features.rows import Coding
 from glmserve.json_types import ValueFormat
@@ -50,9 +51,14 @@ def _ranges(columns: list[Column], rows: Ints) -> Iterator[tuple[float, float]]:
     at_once = max(1, _CELLS_AT_ONCE // len(rows))
     for first in range(0, len(columns), at_once):
         some = columns[first : first + at_once]
-        lines = [one.values if len(rows) == len(one) else one.gather(rows) for one in some]
-        values = np.array(lines) if len(lines) > 1 else lines[0][None]
-        low, high = (pick.reduce(values, axis=1).tolist() for pick in (np.fmin, np.fmax))
+        lows, highs = [], []
+        for at in spill.blocks(len(rows)):
+            part = rows[at]
+            lines = [one.values if len(part) == len(one) else one.gather(part) for one in some]
+            values = np.array(lines) if len(lines) > 1 else lines[0][None]
+            lows.append(np.fmin.reduce(values, axis=1))
+            highs.append(np.fmax.reduce(values, axis=1))
+        low, high = np.fmin.reduce(lows).tolist(), np.fmax.reduce(highs).tolist()
         for column in some:
             column.release()
         yield from zip(low, high, strict=True)

@@ -1,7 +1,6 @@
 """Train one model: plan, cross-validate, fit, assess."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -28,9 +27,8 @@ from glmserve.training.facts import facts_of
 from glmserve.training.fingerprinting import training_fingerprint
 from glmserve.training.fit import Fit
 from glmserve.training.plan import Plan, make_plan
+from glmserve.training.progress import FITTED, OnProgress, late, paced, within
 from glmserve.training.sketch import sketch_of
-
-_CHECKING = Progress(stage="checks", progress=0.99)
 
 
 @cache
@@ -38,57 +36,55 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def _within(
-    on_progress: Callable[[Progress], None], start: float, end: float, stage: str | None = None
-) -> Callable[[Progress], None]:
-    """For a fit that is only a part of the job."""
-
-    def report(own: Progress) -> None:
-        share = start + (end - start) * own.progress
-        on_progress(Progress(stage=stage or own.stage, progress=share, loss=own.loss))
-
-    return report
-
-
 def train(
-    table: Table, spec: Spec, on_progress: Callable[[Progress], None], threads: int
+    table: Table, spec: Spec, on_progress: OnProgress, threads: int
 ) -> tuple[TrainedModel, float]:
     """The model, and the seconds from the table to its final weights."""
     # Folds and blocks of rows share the cores better than BLAS does. A step that overshoots may
     # overflow; the solvers notice and draw back.
     with _blas().limit(limits=1), np.errstate(all="ignore"):
         started = time.perf_counter()
+        on_progress = paced(on_progress, spec.is_additive)
         on_progress(Progress(stage="features", progress=0))
         plan = make_plan(table, spec)
         method, pool = fit_additive if spec.is_additive else fit_classical, Threads(threads)
 
-        def fitted(plan: Plan, on_part: Callable[[Progress], None]) -> tuple[Plan, Fit]:
+        def fitted(plan: Plan, on_part: OnProgress) -> tuple[Plan, Fit]:
             return fit_with_estimates(
-                plan, lambda p, *part: method(p, pool, _within(on_part, *part))
+                plan, lambda p, *part: method(p, pool, within(on_part, *part))
             )
 
-        plan, scored = fitted(plan, _within(on_progress, 0, 0.45) if plan.refit else on_progress)
+        plan, scored = fitted(plan, within(on_progress, 0, 0.45) if plan.refit else on_progress)
         fit = scored
+        on_progress(
+            Progress(stage="evaluation", progress=0.45) if plan.refit else late("evaluation")
+        )
         ranked = sorted(fit.spreads, key=fit.spreads.__getitem__, reverse=True)
         assessment = assess(plan, fit.predictor, fit.train_eta, fit.out_of_fold_eta, ranked)
         split_predictor = assessment.predictor if plan.refit else None
         if plan.refit:
-            refit, fit = fitted(plan.refit, _within(on_progress, 0.45, 0.98, "refit"))
+            refit, fit = fitted(plan.refit, within(on_progress, 0.45, FITTED, "refit"))
+            on_progress(late("evaluation"))
             plan, assessment = replace(plan, refit=refit), assess_refit(assessment, refit, fit)
         facts, report = facts_of(plan, fit, assessment), assessment.evidence.report
 
         def again(other: Plan) -> Fit:
+            # A report is also the job's chance to be cancelled.
             return method(
-                replace(other, family=plan.family), pool, lambda _: on_progress(_CHECKING)
+                replace(other, family=plan.family), pool, lambda _: on_progress(late("checks"))
             )
 
-        on_progress(_CHECKING)
+        on_progress(late("checks"))
+        facts.warnings += leak_warnings(plan, facts.importance, facts.metrics.train, report)
+        on_progress(late("checks", 0.5))
         facts.warnings += [
-            *leak_warnings(plan, facts.importance, facts.metrics.train, report),
             *influence_warnings(plan.refit or plan, fit, again),
             *optimism_warnings(plan, scored, report, again),
             *advice_warnings(spec, plan, report),
         ]
+        on_progress(late("records"))
+        fingerprint = training_fingerprint(plan.refit or plan, assessment.predictor)
+        on_progress(late("records", 0.7))
         model = TrainedModel.model_construct(
             facts=facts,
             predictor=assessment.predictor,
@@ -98,7 +94,7 @@ def train(
             cv=fit.cv,
             inference=with_served_intercepts(plan, fit.inference, assessment.predictor),
             evidence=assessment.evidence,
-            fingerprint=training_fingerprint(plan.refit or plan, assessment.predictor),
+            fingerprint=fingerprint,
             split_predictor=split_predictor,
             distributions=distributions_of(plan.refit or plan, fit, assessment.predictor),
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmserve import spill
+from glmserve.additive.newton import penalty
 from glmserve.arrays import Floats, Ints
 from glmserve.features.additive.variables import Variables
 from glmserve.features.scaling import CONSTANT
@@ -25,6 +26,7 @@ from glmserve.training.additive.terms import NamedTerms
 from glmserve.training.fit import NO_FEATURES, Fit, not_converged
 from glmserve.training.packaging import predictor_of
 from glmserve.training.plan import Folds, Plan
+from glmserve.training.progress import FITTED, SEARCHED, late
 from glmserve.training.tallies import tally_cells
 
 # Spreads are measured on at most so many rows, and on fewer where each has very many values.
@@ -63,18 +65,19 @@ def fit_additive(plan: Plan, threads: Threads, on_progress: Callable[[Progress],
     strength, form = float(lambdas[curve.chosen(spec.cv)]), final.form
 
     def report(share: float) -> None:
-        on_progress(Progress(stage="final_fit", progress=0.9 + 0.08 * share))
+        on_progress(Progress(stage="final_fit", progress=SEARCHED + (FITTED - SEARCHED) * share))
 
     report(0)
     solver, variances = search.solver(final, everything, None), final.learned.variances / strength
     optimum = converge(solver, variances, [final.path[s] for s in lambdas if s >= strength], report)
     finished_at = time.perf_counter()
 
-    on_progress(Progress(stage="evaluation", progress=0.98))
-    out_of_fold = spill.full(optimum.eta.shape, np.nan)
-    for lesson in lessons[: len(plan.folds[0].validates_on)]:
+    out_of_fold, first_repeat = spill.full(optimum.eta.shape, np.nan), plan.folds[0].validates_on
+    for done, lesson in enumerate(lessons[: len(first_repeat)]):
+        on_progress(late("summary", 0.3 * done / len(first_repeat)))
         held_out = lesson.fold.held_out
         out_of_fold[:, held_out] = search.eta(lesson.learned, held_out, lesson.path[strength])
+    on_progress(late("summary", 0.3))
     terms = NamedTerms(variables, solver.basis, target.given_weights, search.texts_help)
     outputs = [terms.linear_predictor(own) for own in optimum.weights]
     varying = {ruler.column for ruler in variables.rulers}
@@ -115,10 +118,11 @@ def fit_additive(plan: Plan, threads: Threads, on_progress: Callable[[Progress],
         for name, own in zip(names, by_fold.T, strict=True)
     ]
     total, losses, values = solver.response.weights.sum() / 2, [], []
-    for weights in optimum.steps:
+    for done, weights in enumerate(optimum.steps):
+        on_progress(late("summary", 0.55 + 0.4 * done / len(optimum.steps)))
         solver.move_to(weights)
-        losses.append(solver.response.loss(solver.eta) / total)
-        values.append(solver.value(variances, weights, solver.eta) / total)
+        losses.append((loss := solver.response.loss(solver.eta)) / total)
+        values.append((loss + penalty(variances, weights)) / total)
     intercepts = np.array(optimum.steps)[:, :, 0]
     return Fit(
         predictor=predictor,

@@ -22,6 +22,7 @@ from glmserve.schemas.fit import Candidate
 from glmserve.schemas.job import Progress
 from glmserve.training.additive.forms import Form, Target
 from glmserve.training.loss_curve import LossCurve, is_pooled, loss_sign, pooled_scores
+from glmserve.training.progress import SEARCHED
 
 # Penalties are learned from at most so many rows in a fold, and in the final model.
 _FOLD_ROWS, _FINAL_ROWS = 40_000, 150_000
@@ -95,7 +96,7 @@ class FormSearch:
         self.texts_help: list[bool] = []
 
     def _report(self, share: float, loss: float | None = None) -> None:
-        done = FEATURES_SHARE + (0.9 - FEATURES_SHARE) * share
+        done = FEATURES_SHARE + (SEARCHED - FEATURES_SHARE) * share
         self.on_progress(Progress(stage="cross_validation", progress=done, loss=loss))
 
     def _learn(self, form: Form, fold: Fold) -> Lesson:

@@ -16,6 +16,7 @@ from glmserve.schemas.job import Progress
 from glmserve.schemas.spec import MAX_EPOCHS
 from glmserve.training.classical.search import Trial, schedule_of, search_share
 from glmserve.training.classical.trace import Trace
+from glmserve.training.progress import FITTED
 from glmserve.wording import listed
 
 # Left to converge, gradient descent gives up after this much arithmetic: a minute or so.
@@ -67,7 +68,7 @@ def _descend(
             report(
                 Progress(
                     stage="final_fit",
-                    progress=start + (0.98 - start) * trace.count / limit,
+                    progress=start + (FITTED - start) * trace.count / limit,
                     loss=value.item(),
                 )
             )

@@ -24,6 +24,7 @@ from glmserve.training.classical.validation import corrections, out_of_fold
 from glmserve.training.fit import NO_FEATURES, Fit, not_converged
 from glmserve.training.packaging import predictor_of
 from glmserve.training.plan import Plan
+from glmserve.training.progress import late
 from glmserve.wording import listed
 
 
@@ -42,7 +43,7 @@ def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress]
             "offsets and bounds.",
         )
 
-    on_progress(Progress(stage="evaluation", progress=0.98))
+    on_progress(late("summary"))
     rows, objective, units = trial.rows, trial.objective, OwnUnits(trial.features)
     base = units.base_weights(final.weights)
     eta, outputs = objective.eta(base), [units.linear_predictor(weights) for weights in base]
@@ -55,8 +56,13 @@ def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress]
     aliased = dict.fromkeys(records.aliased_terms(trial), 0.0)
     own = (base[:, units.columns] + 0.0).tolist()
     held_out = out_of_fold(rows, objective, trial.weights(place)) if plan.folds else None
+    on_progress(late("summary", 0.2))
+    predictor = predictor_of(plan, units.used_columns, outputs, correction)
+    on_progress(late("summary", 0.5))
+    inference = inferences(plan, trial, final, units)
+    on_progress(late("summary", 0.7))
     return Fit(
-        predictor=predictor_of(plan, units.used_columns, outputs, correction),
+        predictor=predictor,
         train_eta=rows.in_plan_order(eta),
         out_of_fold_eta=None if held_out is None else rows.in_plan_order(held_out),
         finished_at=finished_at,
@@ -76,7 +82,7 @@ def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress]
         history=records.history(plan, trial, final),
         path=records.path(plan, trial, place, final, units),
         cv=records.cv_curve(plan, trials, trial, place, units),
-        inference=inferences(plan, trial, final, units),
+        inference=inference,
         suspect=find_suspect(trial, plan.target, eta, held_out),
         term_deviations=units.deviations(),
     )

@@ -24,6 +24,7 @@ from glmserve.training.classical.prepare import SortedRows, prepare
 from glmserve.training.classical.validation import validate
 from glmserve.training.loss_curve import LossCurve, loss_sign
 from glmserve.training.plan import Plan
+from glmserve.training.progress import SEARCHED
 
 ALIASED = "It repeats what other columns hold, so its weight can't be told from theirs."
 _MIX = 0.1
@@ -67,7 +68,9 @@ def schedule_of(spec: Spec) -> Schedule:
 
 def search_share(spec: Spec) -> float:
     """Of a job's progress. A descent to convergence is searched exactly, and then fitted slowly."""
-    return 0.1 if spec.solver.kind == "gradient_descent" and spec.solver.epochs is None else 0.9
+    return (
+        0.1 if spec.solver.kind == "gradient_descent" and spec.solver.epochs is None else SEARCHED
+    )
 
 
 def _given_grid(spec: Spec) -> Grid | None:
