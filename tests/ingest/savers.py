@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import re
 import sqlite3
 import struct
 import zipfile
 from datetime import date, datetime, time, timedelta
+from itertools import groupby
 from xml.sax.saxutils import escape, quoteattr
 
 import pyarrow as pa
@@ -70,8 +72,24 @@ def zipped(parts):
     return file.getvalue()
 
 
-def xlsb(sheets):
-    """No library writes it, so these are the records of [MS-XLSB] that a table needs."""
+def unzipped(book):
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewritten(book, pattern, replacement, part="content.xml"):
+    parts = unzipped(book)
+    text, count = re.subn(pattern, replacement, parts[part].decode())
+    assert count
+    return zipped(parts | {part: text})
+
+
+def xlsb(sheets, merges=()):
+    """No library writes it, so these are the records of [MS-XLSB] that a table needs.
+
+    A merge is its first and last row and its first and last column, from 0.
+    """
+    shared = {}
 
     def record(kind, body=b""):
         def varying(n):
@@ -86,6 +104,8 @@ def xlsb(sheets):
     def cell_record(column, cell):
         style = [*NUMBER_FORMATS].index(type(cell)) + 1 if type(cell) in NUMBER_FORMATS else 0
         place = struct.pack("<II", column, style)
+        if type(cell) is str and column % 2:
+            return record(7, place + struct.pack("<I", shared.setdefault(cell, len(shared))))
         if type(cell) is str:
             return record(6, place + text(cell))
         if type(cell) is bool:
@@ -111,13 +131,18 @@ def xlsb(sheets):
         ),
         "xl/styles.bin": b"".join([record(617, struct.pack("<I", 5)), *styles, record(618)]),
     }
+    merged = [record(176, struct.pack("<4I", *merge)) for merge in merges]
+    merged = merged and [record(177, struct.pack("<I", len(merged))), *merged, record(178)]
     for path, rows in zip(paths, sheets.values(), strict=True):
         cells = (
-            record(0, struct.pack("<I13x", row)) + cell_record(column, cell)
-            for row, column, cell in cells_of(rows)
+            record(0, struct.pack("<I13x", row)) + b"".join(cell_record(*one[1:]) for one in own)
+            for row, own in groupby(cells_of(rows), lambda one: one[0])
         )
         opening = record(129) + record(148, bytes(16)) + record(145)
-        parts[f"xl/{path}"] = b"".join([opening, *cells, record(146), record(130)])
+        parts[f"xl/{path}"] = b"".join([opening, *cells, record(146), *merged, record(130)])
+    texts = (record(19, b"\0" + text(one)) for one in shared)
+    opening = record(159, struct.pack("<II", len(shared), len(shared)))
+    parts["xl/sharedStrings.bin"] = b"".join([opening, *texts, record(160)])
     return zipped(parts)
 
 

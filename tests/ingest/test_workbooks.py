@@ -1,7 +1,4 @@
 import gzip
-import io
-import re
-import zipfile
 from datetime import date, datetime, time, timedelta
 
 import pytest
@@ -10,7 +7,7 @@ from glmserve.errors import InvalidInput
 from glmserve.ingest.conform import conform
 from glmserve.json_types import ValueFormat
 from glmserve.model.inputs import Input
-from tests.ingest.savers import WORKBOOKS, ods, ods_of, rows_of, xls, xlsx, zipped
+from tests.ingest.savers import WORKBOOKS, ods, ods_of, rewritten, rows_of, xls, xlsx, zipped
 
 VALUES = {
     "town": ["Oslo", "Bergen", "Oslo", "Bodø", "Oslo", "Bergen"],
@@ -21,12 +18,6 @@ NAMES, *DATA = TABLE = rows_of(VALUES)
 AREA = [Input(name="area", type="number")]
 
 every_format = pytest.mark.parametrize("save", WORKBOOKS.values(), ids=WORKBOOKS)
-
-
-def rewritten(book, pattern, replacement):
-    with zipfile.ZipFile(io.BytesIO(book)) as archive:
-        parts = {name: archive.read(name).decode() for name in archive.namelist()}
-    return zipped(parts | {"content.xml": re.sub(pattern, replacement, parts["content.xml"])})
 
 
 def column(files, cells, save=xlsx, **options):

@@ -29,15 +29,16 @@ from glmserve.wording import clock_text
 Part: TypeAlias = pa.Array | Sequence[Any]
 """Some of a column's cells: in Arrow if they have one type."""
 
+_ALIKE: list[set[type]] = [{str}, {bool}, {int, float}, {date, datetime}, {time, timedelta}]
 _SHORTEST_CODE = 10**15
 _COMPACT_DATES = ((19e6, 21e6), (19e12, 21e12))
 _MARKED = re.compile("[.,][0-9]")
 MOST_WITNESSES = 400
 
 
-def packed(cells: Sequence[Any]) -> Part:
-    """None is a gap."""
-    kinds = set(map(type, cells)) - {NoneType}
+def packed(cells: Sequence[Any], kinds: set[type] | None = None) -> Part:
+    """None is a gap. `kinds` are the cells' types, if they are known."""
+    kinds = (kinds or set(map(type, cells))) - {NoneType}
     if not kinds:
         return pa.nulls(len(cells))
     if kinds == {str}:
@@ -61,12 +62,24 @@ def packed(cells: Sequence[Any]) -> Part:
     return cells
 
 
+def are_mixed(kinds: set[type]) -> bool:
+    """Whether cells of these types are too unlike to be `packed`."""
+    return not any(kinds - {NoneType} <= alike for alike in _ALIKE)
+
+
 def whole_columns(
-    reader: FileReader, columns: Sequence[Iterable[Part]], types: Mapping[str, ColumnType]
+    reader: FileReader,
+    columns: Sequence[Iterable[Part]],
+    types: Mapping[str, ColumnType],
+    by_opening: bool = False,
 ) -> list[Column | TextColumn]:
-    """Those of an upload. A column's parts are read several times."""
+    """Those of an upload. A column's parts are read several times.
+
+    With `by_opening`, decimal marks are proved by a column's `opening`, whatever its parts are.
+    """
     mark = reader.file.options.mark
-    reader.usual_mark = usual = mark or proven_mark(next(iter(one)) for one in columns) or "."
+    firsts = (opening(one) if by_opening else next(iter(one)) for one in columns)
+    reader.usual_mark = usual = mark or proven_mark(firsts) or "."
     raw: list[Column | TextColumn] = []
     for name, parts in zip(reader.names, columns, strict=True):
         if type := _sole_type(parts):
@@ -77,7 +90,7 @@ def whole_columns(
                 raw.append(column)
                 continue
         raw.append(text := reader.text_column(name))
-        own_mark = mark or proven_mark(parts) or usual
+        own_mark = mark or proven_mark([opening(parts)] if by_opening else parts) or usual
         for part in parts:
             text.add(_spelled(part, own_mark))
     return raw
@@ -120,6 +133,18 @@ def _needs_text(column: Column) -> bool:
     low, high = column.extremes()
     is_date = is_date_name(column.name) or any(a <= low <= high <= b for a, b in _COMPACT_DATES)
     return bool(is_date or low >= _SHORTEST_CODE or has_infinity(column))
+
+
+def opening(parts: Iterable[Part]) -> Part:
+    """A column's first cells. It may have a part of numbers or dates only if it has no text."""
+    cells: list[Any] = []
+    for part in parts:
+        if getattr(part, "type", pa.null()) not in (pa.null(), pa.string()):
+            return part
+        cells += listed_cells(part[: MOST_WITNESSES - len(cells)])
+        if len(cells) == MOST_WITNESSES:
+            break
+    return cells
 
 
 def proven_mark(parts: Iterable[Part]) -> Mark | None:

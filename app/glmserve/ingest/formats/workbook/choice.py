@@ -1,10 +1,11 @@
 """Which sheet holds the table, where the options name none."""
 
 from collections.abc import Sequence
+from itertools import chain, islice
 
 from glmserve.errors import InvalidInput
 from glmserve.ingest.formats.base import FileToRead
-from glmserve.ingest.formats.workbook.sheets import Sheet
+from glmserve.ingest.formats.workbook.sheet import Sheet
 from glmserve.ingest.formats.workbook.table import SheetTable, find_table, has_header_row
 from glmserve.json_types import Notice
 from glmserve.model.cells import level_key
@@ -26,7 +27,7 @@ def choose_table(sheets: Sequence[Sheet], file: FileToRead) -> tuple[SheetTable,
     if file.expected and (table := _with_expected_columns(sheets, file)):
         return table, []
     # Notes, a key to the columns or a summary may come first, but they are small beside the data.
-    sizes = list(map(_size, sheets))
+    sizes = list(map(_size, sheets)) if len(sheets) > 1 else [0]
     chosen = next(one for one, size in zip(sheets, sizes, strict=True) if 2 * size >= max(sizes))
     others = [sheet.name for sheet in sheets if sheet is not chosen]
     detail = (
@@ -43,8 +44,7 @@ def _with_expected_columns(sheets: Sequence[Sheet], file: FileToRead) -> SheetTa
     fitting = [
         table
         for table in tables
-        if table.data.start < table.data.stop
-        and (expected <= set(map(level_key, table.header)) or not table.head.names)
+        if table.data and (expected <= set(map(level_key, table.header)) or not table.head.names)
     ]
     fitting = [table for table in fitting if table.head.names] or fitting
     if len(fitting) > 1:
@@ -59,6 +59,7 @@ def _with_expected_columns(sheets: Sequence[Sheet], file: FileToRead) -> SheetTa
 
 def _size(sheet: Sheet) -> float:
     """About its filled cells. One that is alone in its row is a note, and hardly counts."""
-    rows = sheet.rows[:: len(sheet.rows) // _MOST_ROWS_COUNTED + 1]
-    filled = (len(row) - row.count(None) for row in rows)
-    return sum(count if count > 1 else 0.1 for count in filled) * len(sheet.rows) / len(rows)
+    rows = chain.from_iterable(block.rows for block in sheet.blocks(range(sheet.height)))
+    counted = islice(rows, 0, None, sheet.height // _MOST_ROWS_COUNTED + 1)
+    filled = [len(row) - row.count(None) for row in counted]
+    return sum(count if count > 1 else 0.1 for count in filled) * sheet.height / len(filled)

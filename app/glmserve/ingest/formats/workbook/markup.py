@@ -12,7 +12,15 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 from zipfile import BadZipFile, ZipFile
 
 from glmserve.ingest.formats.base import CHUNK
-from glmserve.ingest.formats.workbook.sheets import Merge, Sheet, WorkbookFormat
+from glmserve.ingest.formats.workbook.cutting.package import (
+    Package,
+    attribute,
+    elements,
+    local_name,
+)
+from glmserve.ingest.formats.workbook.merges import Merges
+from glmserve.ingest.formats.workbook.sheet import Sheet
+from glmserve.ingest.formats.workbook.sheets import WorkbookFormat
 
 _Shown: TypeAlias = Iterator[tuple[int, bool]]
 """For each number, its column's position in the sheet, and whether it is shown in percent."""
@@ -35,16 +43,18 @@ def percent_columns(path: Path, format: WorkbookFormat, sheet: Sheet) -> set[int
     return None
 
 
-def ods_merges(path: Path, sheet: Sheet) -> list[Merge]:
+def ods_merges(path: Path, sheet: Sheet) -> Merges:
     with suppress(*_UNREADABLE), ZipFile(path) as archive:
+        merges = Merges(sheet.spool)
         if _spans_rows(archive):
-            return [
-                (number, number + rows - 1, columns.start - sheet.left)
+            merges.add(
+                (number, number + rows - 1, columns.start)
                 for number, row in _ods_rows(archive, sheet.name)
                 for columns, cell in _ods_cells(row)
                 if (rows := _count(cell, "number-rows-spanned")) > 1
-            ]
-    return []
+            )
+        return merges
+    return Merges(sheet.spool)
 
 
 def _spans_rows(archive: ZipFile) -> bool:
@@ -59,20 +69,16 @@ def _spans_rows(archive: ZipFile) -> bool:
 
 def _shown_in_xlsx(archive: ZipFile, sheet: str) -> _Shown:
     codes, styles = set(_BUILT_IN_PERCENT), set()
-    for element in _elements(archive, "xl/styles.xml", "numFmts", "cellXfs"):
+    for element in elements(archive, "xl/styles.xml", "numFmts", "cellXfs"):
         for at, child in enumerate(element):
             if "%" in _LITERAL.sub("", child.get("formatCode", "")):
                 codes.add(child.attrib["numFmtId"])
-            elif _name(child) == "xf" and child.get("numFmtId") in codes:
+            elif local_name(child) == "xf" and child.get("numFmtId") in codes:
                 styles.add(str(at))
     if not styles:
         return
-    sheets = _elements(archive, "xl/workbook.xml", "sheet")
-    link = {one.get("name"): _attribute(one, "id") for one in sheets}[sheet]
-    links = _elements(archive, "xl/_rels/workbook.xml.rels", "Relationship")
-    target = {one.get("Id"): one.attrib["Target"] for one in links}[link]
-    part = target[1:] if target.startswith("/") else f"xl/{target}"
-    for row in islice(_elements(archive, part, "row"), _MOST_ROWS):
+    part = Package(archive, "xml").xlsx_sheet(sheet)
+    for row in islice(elements(archive, part, "row"), _MOST_ROWS):
         at = -1
         for cell in row:
             letters = cell.get("r", "").rstrip("0123456789")
@@ -84,24 +90,26 @@ def _shown_in_xlsx(archive: ZipFile, sheet: str) -> _Shown:
 def _shown_in_ods(archive: ZipFile, sheet: str) -> _Shown:
     for _, row in islice(_ods_rows(archive, sheet), _MOST_ROWS):
         for columns, cell in _ods_cells(row):
-            if (kind := _attribute(cell, "value-type")) in ("float", "percentage"):
+            if (kind := attribute(cell, "value-type")) in ("float", "percentage"):
                 yield from ((at, kind == "percentage") for at in columns)
 
 
 def _ods_rows(archive: ZipFile, sheet: str) -> Iterator[tuple[int, Element]]:
     """With their numbers. A run of equal rows is given once."""
-    number, is_ours = 1, False
+    number, is_ours, parents = 1, False, list[Element]()
     with archive.open("content.xml") as file:
         for event, element in iterparse(file, ("start", "end")):
-            if event == "start" and _name(element) == "table":
-                if is_ours:
-                    return
-                is_ours = _attribute(element, "name") == sheet
-            elif event == "end" and _name(element) == "table-row":
-                if is_ours:
+            if event == "start":
+                parents.append(element)
+                if local_name(element) == "table":
+                    if is_ours:
+                        return
+                    is_ours = attribute(element, "name") == sheet
+            elif local_name(parents.pop()) in ("table-row", "table-row-group") and parents:
+                if is_ours and local_name(element) == "table-row":
                     yield number, element
                     number += _count(element, "number-rows-repeated")
-                element.clear()
+                parents[-1].remove(element)
 
 
 def _ods_cells(row: Element) -> Iterator[tuple[range, Element]]:
@@ -111,22 +119,8 @@ def _ods_cells(row: Element) -> Iterator[tuple[range, Element]]:
         yield range(start, at), cell
 
 
-def _count(element: Element, attribute: str) -> int:
-    return int(_attribute(element, attribute) or 1)
-
-
-def _elements(archive: ZipFile, part: str, *names: str) -> Iterator[Element]:
-    with archive.open(part) as file:
-        yield from (element for _, element in iterparse(file) if _name(element) in names)
-
-
-def _name(element: Element) -> str:
-    """Without its namespace, in which writers differ."""
-    return element.tag.rpartition("}")[2]
-
-
-def _attribute(element: Element, name: str) -> str | None:
-    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), None)
+def _count(element: Element, name: str) -> int:
+    return int(attribute(element, name) or 1)
 
 
 def _position(letters: str) -> int:

@@ -1,8 +1,7 @@
 """The table on a sheet: its names, and the rows that hold its data."""
 
-from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from glmserve.errors import InvalidInput
 from glmserve.ingest.formats.base import FileToRead
@@ -12,7 +11,8 @@ from glmserve.ingest.formats.outline.head import SAMPLE_ROWS, Head, table_start
 from glmserve.ingest.formats.outline.header import Top
 from glmserve.ingest.formats.outline.label_rows import joined_names
 from glmserve.ingest.formats.outline.rows import Row
-from glmserve.ingest.formats.workbook.sheets import Sheet
+from glmserve.ingest.formats.workbook.block import Block
+from glmserve.ingest.formats.workbook.sheet import Sheet
 from glmserve.wording import quoted
 
 _SAMPLE_CELLS = 1 << 18
@@ -25,25 +25,26 @@ class SheetTable:
     head: Head
     header: list[str]
     footer: Footer
-    data: slice
+    data: range
     """Of the sheet's filled rows."""
 
 
 def has_header_row(sheet: Sheet, file: FileToRead) -> bool:
-    return not file.options.header_row or file.options.header_row in sheet.numbers
+    number = file.options.header_row
+    return not number or sheet.rows_above(number) < sheet.rows_above(number + 1)
 
 
 def find_table(sheet: Sheet, file: FileToRead) -> SheetTable:
-    options, width = file.options, len(sheet.rows[0])
+    options, width = file.options, sheet.width
     if not has_header_row(sheet, file):
         raise InvalidInput(
             "invalid_option",
             f"header_row is {options.header_row}, but that row of {quoted(sheet.name)} is empty.",
             field="header_row",
         )
-    skipped = bisect_left(sheet.numbers, options.header_row or 0)
+    skipped = sheet.rows_above(options.header_row or 0)
     count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _FEWEST_SAMPLE_ROWS))
-    rows = [_row(sheet, at) for at in range(skipped, min(skipped + count, len(sheet.rows)))]
+    rows = _rows(sheet, range(skipped, skipped + count))
     top = Top(rows)
     head = Head.of(top, *table_start(top, file), file)
     start, data = skipped + head.size, rows[head.size :]
@@ -51,11 +52,12 @@ def find_table(sheet: Sheet, file: FileToRead) -> SheetTable:
 
     # A title may stand further left than the table and its notes.
     left = min(_indent(row.trimmed) for row in [*head.names, *data[:1]])
+    end = _rows(sheet, range(max(sheet.height - LAST_ROWS - 1, 0), sheet.height))
     last = [
         LastRow(row.number, row.trimmed[min(left, _indent(row.trimmed)) :], is_below_gap)
-        for at in range(len(sheet.rows) - 1, start - 1, -1)[:LAST_ROWS]
-        for row in [_row(sheet, at)]
-        for is_below_gap in [bool(at) and sheet.numbers[at - 1] < row.number - 1]
+        for at in range(len(end) - 1, -1, -1)[: min(LAST_ROWS, sheet.height - start)]
+        for row in [end[at]]
+        for is_below_gap in [bool(at) and not row.follows(end[at - 1])]
     ]
 
     def above(number: int) -> list[Row]:
@@ -63,23 +65,21 @@ def find_table(sheet: Sheet, file: FileToRead) -> SheetTable:
         return [Row(row.cells[left:], row.number, row.number) for row in earlier]
 
     footer = find_footer(last, width - left, above, options.totals_row)
-    return SheetTable(sheet, head, header, footer, slice(start, len(sheet.rows) - footer.size))
+    return SheetTable(sheet, head, header, footer, range(start, sheet.height - footer.size))
 
 
-def data_rows(table: SheetTable) -> tuple[list[int], list[list[Any]]]:
-    """Their numbers and their cells. A cell that is merged down several rows is in each."""
-    numbers, rows = table.sheet.numbers[table.data], table.sheet.rows[table.data]
-    for first, last, column in table.sheet.merges:
-        at = bisect_left(numbers, first)
-        if at < len(rows) and numbers[at] == first and 0 <= column < len(rows[at]):
-            cell, at = rows[at][column], at + 1
-            while at < len(rows) and numbers[at] <= last and rows[at][column] is None:
-                rows[at][column], at = "" if cell is None else cell, at + 1
-    return numbers, rows
+def data_blocks(table: SheetTable, most_rows: int | None = None) -> Iterator[Block]:
+    """A cell that is merged down several rows is in each."""
+    sheet = table.sheet
+    return sheet.merges.filled(sheet.blocks(table.data[:most_rows]), sheet.left)
 
 
-def _row(sheet: Sheet, at: int) -> Row:
-    return Row(list(map(text_of, sheet.rows[at])), sheet.numbers[at], sheet.numbers[at])
+def _rows(sheet: Sheet, positions: range) -> list[Row]:
+    return [
+        Row(list(map(text_of, cells)), number, number)
+        for block in sheet.blocks(positions)
+        for number, cells in zip(*block, strict=True)
+    ]
 
 
 def _indent(cells: list[str]) -> int:
