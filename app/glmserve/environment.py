@@ -9,6 +9,11 @@ def free_arrow_memory_at_once(variables: MutableMapping[str, str]) -> None:
     variables.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
+def skip_pydantic_plugins(variables: MutableMapping[str, str]) -> None:
+    """Looking for them reads every installed package's metadata, while a person waits."""
+    variables.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+
+
 class _NoPandas:
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":

@@ -45,7 +45,7 @@ def _serve(client: Connection, runs_jobs: bool, cleanup: ExitStack) -> None:
     children = cleanup.enter_context(early_children(settings, trainer))
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     configure_logging("error", "text")
-    app = create_app(settings, children)
+    app = create_app(settings, children, is_private=True)
     gc.freeze()
     gc.enable()
     door = f"http://127.0.0.1:{listener.getsockname()[1]}", key

@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from glmserve.api import (
     datasets,
@@ -40,6 +41,7 @@ from glmserve.api.documentation import DESCRIPTION, install_documentation
 from glmserve.api.guard import Guard, is_loopback
 from glmserve.api.observer import Observer
 from glmserve.api.prefix import PathPrefix
+from glmserve.api.problems import FORESEEN, answer_failure
 from glmserve.api.shortcut import Shortcut
 from glmserve.environment import keep_pandas_out_of_arrow
 from glmserve.errors import GlmserveError, InvalidInput, Unavailable
@@ -51,7 +53,6 @@ from glmserve.services.access import Access
 from glmserve.services.bundle import Services
 from glmserve.settings import Settings
 from glmserve.siblings import Siblings
-from glmserve.web.site import add_site
 
 if TYPE_CHECKING:
     from glmserve.worker.children import ChildPool
@@ -66,6 +67,8 @@ def create_app(
     children: "ChildPool | None" = None,
     forker: Forker | None = None,
     seat: Seat | None = None,
+    *,
+    is_private: bool = False,
 ) -> FastAPI:
     """Opens the store at once. The app's lifespan runs the worker, and closes the store."""
     services = Services(settings, forker, seat)
@@ -74,6 +77,7 @@ def create_app(
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as cleanup:
             cleanup.callback(services.store.close)
+            cleanup.push_async_callback(asyncio.to_thread, _stop_drawing, app)
             if pulse := services.predictions.pulse:
                 cleanup.push_async_callback(_end, asyncio.create_task(pulse.run()))
             services.predictions.traffic.start()
@@ -101,25 +105,46 @@ def create_app(
     )
     app.state.services = services
     app.state.metrics, durations = monitoring.make_metrics(services, seat)
-    for routes in (
-        datasets,
-        jobs,
-        models,
-        predictions,
-        names,
-        drift,
-        inference_protocol,
-        monitoring,
-    ):
+    for routes in (datasets, jobs, models, predictions, names, drift):
         app.include_router(routes.router)
-    install_documentation(app)
-    add_site(app)
+    if is_private:
+        _add_site_on_demand(app)
+    else:
+        app.include_router(inference_protocol.router)
+        app.include_router(monitoring.router)
+        install_documentation(app)
+        _add_site(app)
     app.add_middleware(Shortcut, predictions.router, inference_protocol.router)
     app.add_middleware(Guard, services.access, services.sessions)
     app.add_middleware(Observer, durations, settings.log_format)
     if settings.path_prefix:
         app.add_middleware(PathPrefix, settings.path_prefix)
     return app
+
+
+def _add_site(app: FastAPI) -> None:
+    from glmserve.web.site import add_site
+
+    add_site(app)
+
+
+def _add_site_on_demand(app: FastAPI) -> None:
+    """Few commands want a chart or a report, and all would wait for the pages to load."""
+    not_found = app.router.default
+
+    async def add_and_route(scope: Scope, receive: Receive, send: Send) -> None:
+        app.router.default = not_found
+        _add_site(app)
+        await app.router(scope, receive, send)
+
+    app.router.default = add_and_route
+    for kind in FORESEEN:
+        app.add_exception_handler(kind, answer_failure)
+
+
+def _stop_drawing(app: FastAPI) -> None:
+    if hasattr(app.state, "gallery"):
+        app.state.gallery.studio.stop()
 
 
 async def _end(task: asyncio.Task[None]) -> None:

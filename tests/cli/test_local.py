@@ -41,6 +41,18 @@ def test_a_command_imports_only_the_libraries_that_it_needs(launch, houses, tmp_
     never |= {"numba", "dbos", "alembic", "scipy.special"}
     for arguments in (["models"], ["predict", "m", houses]):
         assert imported(*arguments) & {*never, "sqlalchemy"} == {"sqlalchemy"}
+    assert not imported("jobs", "--limit", "1") & {"fastapi", "httpx"}
+
+
+@pytest.mark.parametrize("kind", ["jobs", "models"])
+def test_a_list_from_the_folder_is_the_servers(cli, launch, live_server, kind):
+    cli.run("train", "diabetes")
+    for flags, status in ([["--json"], 0], [["--limit", "1"], 0], [["--limit", "0"], 2]):
+        places = ["--data-dir", live_server.data_dir], ["--url", live_server.url]
+        local, served = (launch(kind, *flags, *place) for place in places)
+        output, errors = local.communicate()
+        assert (output, errors) == served.communicate()
+        assert local.returncode == status and ("'limit'" in errors if status else "m_" in output)
 
 
 def test_a_wrong_flag_leaves_no_server_and_no_folder(cli, tmp_path):

@@ -104,3 +104,12 @@ def test_an_unread_answer_does_not_cut_a_servers_end_short(tmp_path, monkeypatch
         process = subprocess.Popen(["sh", "-c", 'sleep 0.2; touch "$0"', done], stdin=theirs)
     servers._stop(os.getpid(), process, ours, Connection(os.dup(ours.fileno())))
     assert done.exists()
+
+
+def test_a_private_server_loads_the_pages_when_a_report_is_asked_for(tmp_path):
+    with glmserve.Client(data_dir=tmp_path, progress=False) as client:
+        model = client.train("diabetes")
+        assert "data:image/svg+xml" in model.report_html()
+        with pytest.raises(errors.NotFound) as caught:
+            client.endpoint("missing").report_html()
+        assert caught.value.code == "model_not_found"

@@ -7,13 +7,13 @@ from fastapi import Body, Path, Query, Request, Response
 from glmserve.api import examples
 from glmserve.api.examples import example
 from glmserve.api.problems import problems
-from glmserve.api.routing import Offset, Paging, ServicesDep, api_router, heavy_json, json_response
+from glmserve.api.routing import ServicesDep, api_router, heavy_json, json_response
 from glmserve.api.uploads import FILE_DOCS, saved_upload
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.json_types import Page
 from glmserve.schemas.contents import Rows
 from glmserve.schemas.dataset import Dataset, ReadOptions
-from glmserve.schemas.filters import DatasetFilter
+from glmserve.schemas.filters import DatasetQuery, Offset
 from glmserve.schemas.profile import Profile
 
 router = api_router("Datasets")
@@ -50,10 +50,6 @@ _FILE_BODY = {
         },
     },
 }
-
-
-class DatasetQuery(DatasetFilter, Paging):
-    pass
 
 
 class UploadOptions(ReadOptions):

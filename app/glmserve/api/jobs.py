@@ -10,9 +10,9 @@ from starlette.types import Receive, Scope, Send
 from glmserve.api import examples
 from glmserve.api.examples import example
 from glmserve.api.problems import problems
-from glmserve.api.routing import Paging, ServicesDep, api_router, heavy_json, json_response
+from glmserve.api.routing import ServicesDep, api_router, heavy_json, json_response
 from glmserve.json_types import Page
-from glmserve.schemas.filters import JobFilter
+from glmserve.schemas.filters import JobQuery
 from glmserve.schemas.job import Job
 from glmserve.schemas.spec import Spec
 from glmserve.services.bundle import Services
@@ -61,10 +61,6 @@ async def _job_id(request: Request, id: Annotated[str, Path(description=_PASTE_I
 
 
 JobId = Annotated[str, Depends(_job_id)]
-
-
-class JobQuery(JobFilter, Paging):
-    pass
 
 
 class _JobEvents(Response):

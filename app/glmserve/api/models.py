@@ -10,7 +10,6 @@ from glmserve.api.examples import ON_UPLOAD, ModelReference, example
 from glmserve.api.problems import problems
 from glmserve.api.routing import (
     JsonWork,
-    Paging,
     ServicesDep,
     api_router,
     heavy_json,
@@ -25,7 +24,7 @@ from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.json_types import Page
 from glmserve.model.predictor import Predictor
 from glmserve.schemas.contents import EvaluationRequest, ImportedModel
-from glmserve.schemas.filters import ModelFilter
+from glmserve.schemas.filters import ModelQuery
 from glmserve.schemas.fit import CvCurve, History, LambdaPath
 from glmserve.schemas.inference import CovarianceChoice, Inference
 from glmserve.schemas.model import Model
@@ -61,10 +60,6 @@ _EXPORTS = {
     "text/plain": {"schema": {"type": "string"}},
     "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
 }
-
-
-class ModelQuery(ModelFilter, Paging):
-    pass
 
 
 @router.get("/models", response_model=Page[ModelSummary])

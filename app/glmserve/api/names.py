@@ -7,21 +7,17 @@ from fastapi import Body, Path, Query, Request, Response
 from glmserve.api.examples import EXAMPLE_MODEL, ON_UPLOAD, example
 from glmserve.api.jobs import IdempotencyKey, Wait, accepted
 from glmserve.api.problems import problems
-from glmserve.api.routing import Paging, ServicesDep, api_router, heavy_json, json_response
+from glmserve.api.routing import ServicesDep, api_router, heavy_json, json_response
 from glmserve.json_types import Page
 from glmserve.schemas.comparison import VersionComparison
 from glmserve.schemas.contents import Promotion, Retraining, Rollback
-from glmserve.schemas.filters import NameFilter
+from glmserve.schemas.filters import NameQuery
 from glmserve.schemas.job import Job
 from glmserve.schemas.registry import NamedModel
 
 router = api_router("Names")
 
 Name = Annotated[str, Path(description="A model's name.", openapi_examples=example(EXAMPLE_MODEL))]
-
-
-class NameQuery(NameFilter, Paging):
-    pass
 
 
 @router.get("/names", response_model=Page[NamedModel])

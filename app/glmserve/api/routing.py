@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Annotated, Any, get_args, get_origin
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -24,15 +24,6 @@ from glmserve.wording import quoted
 API_PREFIX = "/api/v1"
 
 JsonWork = Callable[..., BaseModel | bytes]
-Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to skip.")]
-Limit = Annotated[int, Query(ge=1, le=1_000, description="How many to give at most.")]
-
-
-class Paging(BaseModel):
-    """Joins a filter, as FastAPI takes only one group of query keys."""
-
-    offset: Offset = 0
-    limit: Limit = 50
 
 
 async def _services(request: Request) -> Services:

@@ -1,5 +1,7 @@
 """The command line. Anything slow to import is imported where it is used, to keep help quick."""
 
+import atexit
+import gc
 import os
 
 import click
@@ -16,6 +18,7 @@ from glmserve.cli import (
     train,
 )
 from glmserve.cli.failures import Program
+from glmserve.cli.listing import needs_no_server
 from glmserve.client.servers import private_server_ahead
 from glmserve.environment import free_arrow_memory_at_once
 
@@ -43,7 +46,7 @@ class _Program(Program):
         name, command, rest = super().resolve_command(ctx, args)
         is_elsewhere = {"--url", *ctx.help_option_names} & {word.split("=")[0] for word in rest}
         is_local = not (is_elsewhere or os.environ.get("GLMSERVE_URL") or ctx.resilient_parsing)
-        if is_local and command in _CALLING:
+        if is_local and command in _CALLING and not needs_no_server(ctx, name, rest):
             ctx.with_resource(private_server_ahead(command in (train.train, retraining.retrain)))
         return name, command, rest
 
@@ -59,6 +62,7 @@ def main() -> None:
     glmserve serve
     """
     free_arrow_memory_at_once(os.environ)
+    atexit.register(gc.freeze)  # The last collections would look at every module's objects.
 
 
 for command in (*_CALLING, *_OPERATING):

@@ -6,19 +6,28 @@ from typing import Any
 
 import click
 
+from glmserve.cli import folder
 from glmserve.cli.connection import json_flag, with_client
 from glmserve.cli.terminal import Json, print_json, print_table, remark
 from glmserve.client import Client
 from glmserve.client.client import Kind
+from glmserve.client.connection import given
 
 
 class Collection(click.Group):
     """Without a subcommand, it lists."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            args = ["list", *args]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, _with_subcommand(ctx, args))
+
+
+def _with_subcommand(ctx: click.Context, args: list[str]) -> list[str]:
+    has_none = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+    return ["list", *args] if has_none else args
+
+
+def needs_no_server(ctx: click.Context, name: str | None, args: list[str]) -> bool:
+    return name in folder.KINDS and _with_subcommand(ctx, args)[0] == "list"
 
 
 def add_list(
@@ -34,7 +43,10 @@ def add_list(
     @json_flag
     @with_client
     def list_page(client: Client, as_json: bool, **query: Any) -> None:
-        page = client.page(kind, **query)
+        if client.is_local and kind in folder.KINDS:
+            page = folder.stored_page(client.data_dir, kind, given(**query))
+        else:
+            page = client.page(kind, **query)
         if as_json:
             print_json(page)
             return

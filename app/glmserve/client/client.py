@@ -41,10 +41,11 @@ class Client:
         if url and data_dir:
             raise InvalidInput("invalid_address", "Give either url or data_dir, not both.")
         url = None if data_dir else url or os.environ.get("GLMSERVE_URL")
-        folder = Path(data_dir).expanduser().absolute() if data_dir else None
+        self.data_dir = Path(data_dir).expanduser().absolute() if data_dir else None
+        """The folder that it was given, if any."""
         self.is_local = not url
         """Whether its server is a private one, which ends with this process."""
-        self._api = Api(RemoteServer(url, key) if url else LocalServer(folder), progress)
+        self._api = Api(RemoteServer(url, key) if url else LocalServer(self.data_dir), progress)
 
     def __repr__(self) -> str:
         return f"<glmserve client of {self._api.server.title}>"

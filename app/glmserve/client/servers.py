@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from glmserve.environment import free_arrow_memory_at_once
+from glmserve.environment import free_arrow_memory_at_once, skip_pydantic_plugins
 from glmserve.errors import GlmserveError, InvalidInput
 
 _STOP_SECONDS, _EXIT_SECONDS = 30, 5
@@ -101,6 +101,7 @@ class _Process:
     def __init__(self, runs_jobs: bool) -> None:
         self._owner, self._runs_jobs = os.getpid(), runs_jobs
         free_arrow_memory_at_once(variables := dict(os.environ))
+        skip_pydantic_plugins(variables)
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setblocking(True)  # whatever the caller's default timeout
@@ -139,7 +140,8 @@ class _Process:
     def _ask(self, message: object) -> Any:
         try:
             self._line.send(message)
-            import_module("httpx")  # It is needed next, and the answer takes longer.
+            for name in ("httpx", "httpcore"):
+                import_module(name)  # They are needed next, and the answer takes longer.
             answer = self._line.recv()
         except (EOFError, ConnectionError):
             detail = "The private server didn't start. Standard error has the cause."

@@ -9,6 +9,14 @@ from glmserve.json_types import FamilyName
 from glmserve.schemas.job import JobStatus
 
 Search = Annotated[str, Field(max_length=200)]
+Offset = Annotated[int, Field(ge=0, lt=2**31, description="How many to skip.")]
+
+
+class Paging(Documented):
+    """Joins a filter, as FastAPI takes only one group of query keys."""
+
+    offset: Offset = 0
+    limit: int = Field(50, ge=1, le=1_000, description="How many to give at most.")
 
 
 class Filter(Documented):
@@ -50,3 +58,19 @@ class NameFilter(Filter):
     """Words that must each be part of the name, in any case."""
     sort: Literal["name", "newest"] = "name"
     """`newest` goes by each name's latest version."""
+
+
+class DatasetQuery(DatasetFilter, Paging):
+    pass
+
+
+class JobQuery(JobFilter, Paging):
+    pass
+
+
+class ModelQuery(ModelFilter, Paging):
+    pass
+
+
+class NameQuery(NameFilter, Paging):
+    pass

@@ -1,8 +1,5 @@
 """Puts the pages, their assets, the charts and the answers to failures on the app."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI
@@ -16,17 +13,9 @@ from glmserve.web.pages import comparison, lists, model, records, sign_in, versi
 
 
 def add_site(app: FastAPI) -> None:
-    gallery = app.state.gallery = Gallery(app.state.services)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        try:
-            yield
-        finally:
-            await asyncio.to_thread(gallery.studio.stop)
-
+    app.state.gallery = Gallery(app.state.services)
     app.include_router(downloads.router)
-    pages = APIRouter(include_in_schema=False, lifespan=lifespan)
+    pages = APIRouter(include_in_schema=False)
     for module in (records, lists, model, comparison, versions, sign_in):
         pages.include_router(module.router)
     app.include_router(pages)

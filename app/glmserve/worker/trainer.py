@@ -11,6 +11,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from glmserve.errors import GlmserveError, Unavailable
+from glmserve.glm.kernels.cache import has_kernels
 from glmserve.heavy.budget import job_memory
 from glmserve.ingest.builtins import BUILT_IN_NAMES
 from glmserve.ingest.following import Followed, StoredDataset, follow
@@ -76,7 +77,8 @@ class Trainer:
 
     def run(self) -> None:
         self._worker.send(Word.READY)
-        is_warm, patience = False, PROGRESS_SECONDS
+        # Loading kernels gives way to a job at once. Compiling one would hold it up.
+        is_warm, patience = False, 0 if has_kernels() else LULL_SECONDS
         while True:
             if not is_warm and not self._worker.poll(patience):
                 is_warm = self._warm_up()

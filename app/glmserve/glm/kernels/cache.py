@@ -64,6 +64,16 @@ def _folders() -> list[Path]:
     return [usual / _version()]
 
 
+def _files(pattern: str) -> Iterator[Path]:
+    for folder in _folders():
+        with suppress(OSError):
+            yield from folder.glob(pattern)
+
+
+def has_kernels() -> bool:
+    return any(_files("*.nbc"))
+
+
 def _write(path: Path, pickled: bytes) -> None:
     """A reader that meets half of it, as after a crash, knows by the checksum."""
     path.write_bytes(hashlib.sha256(pickled).digest() + pickled)
@@ -120,12 +130,12 @@ class KernelCache:
                     yield
                     return
             if not meanwhile():
-                time.sleep(0.02)
+                time.sleep(0.003)
 
     def want(self, name: KernelName, signature: Any, codegen: Any) -> bool:
         """Adds it to the `wanted` ones. False if it is there already, or couldn't be shared."""
         file = Path(self._file_name(signature, codegen))
-        if not any(os.path.exists(folder / file) for folder in _folders()):  # noqa: PTH110
+        if not any(_files(file.name)):
             with suppress(OSError):
                 _write(_folders()[-1] / file.with_suffix(_WANTED), dumps((name, signature)))
                 return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
@@ -76,14 +77,15 @@ def compile_soon(callee: Any, signature: Any) -> bool:
 
 
 def compile_a_wanted_kernel() -> bool:
-    """False if there is none that nobody is at."""
+    """False if none is wanted, or other processes are at them all."""
     for path, name, signature in wanted():
         callee = kernel_named(name)
         with callee._cache.if_free() as is_free:
             if is_free:
-                path.unlink(missing_ok=True)
-                callee.compile_here(signature)
-                return True
+                with suppress(OSError):
+                    path.unlink()  # Whoever gets that far has taken it.
+                    callee.compile_here(signature)
+                    return True
     return False
 
 
