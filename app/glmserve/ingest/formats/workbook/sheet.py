@@ -12,7 +12,8 @@ from glmserve.ingest.formats.workbook.merges import Merges
 from glmserve.ingest.spool import Series, Spool
 from glmserve.settings import MIB
 
-_BYTES_A_BLOCK = 10 * MIB
+_TEXT_A_BLOCK = 3 * MIB
+_BYTES_A_NUMBER = 9
 
 
 class _Run(NamedTuple):
@@ -63,13 +64,16 @@ class Sheet:
                 break
             at = max(positions.start - run.above, 0)
             end = min(positions.stop - run.above, len(run.numbers))
-            rows: Rows = pickle.loads(run.pickled_rows) if at < end else []
+            if at >= end:
+                continue
+            rows: Rows = pickle.loads(run.pickled_rows)
+            text = max(len(run.pickled_rows) // len(rows) - _BYTES_A_NUMBER * len(rows[0]), 0)
             while at < end:
                 stop = min(end, at + most - len(block.rows))
                 block.numbers.extend(run.numbers[at:stop])
                 block.rows.extend(self._widened(rows[at:stop], run.left))
-                size, at = size + len(run.pickled_rows) * (stop - at) // len(rows), stop
-                if len(block.rows) == most or size >= _BYTES_A_BLOCK:
+                size, at = size + text * (stop - at), stop
+                if len(block.rows) == most or size >= _TEXT_A_BLOCK:
                     yield block
                     block, size = Block([], []), 0
         if block.rows:

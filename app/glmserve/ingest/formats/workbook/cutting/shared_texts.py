@@ -13,7 +13,7 @@ from typing import NamedTuple
 from glmserve.ingest.formats.workbook.cutting.base import Cutting, Irregular
 
 _MOST_HELD = 8 << 20
-_MOST_A_PIECE = 8 << 20
+_MOST_A_PIECE = 4 << 20
 _OFFSET_BYTES = array("q").itemsize
 
 
