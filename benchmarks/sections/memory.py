@@ -16,6 +16,7 @@ import pyarrow.parquet
 from benchmarks.options import Options
 from benchmarks.results import Row, measured, megabytes
 from benchmarks.service import Service, glmserve
+from benchmarks.workbooks import write_workbook
 from glmserve.settings import MIB
 
 LIMIT = 400 * MIB
@@ -38,6 +39,9 @@ def memory(options: Options) -> Iterator[Row]:
         ),
         "300 rows of 50,000 numbers, CSV": (partial(_numbers, width=50_000), 300, "csv"),
         "300 rows of 50,000 numbers, Parquet": (partial(_numbers, width=50_000), 300, "parquet"),
+        "200,000 rows of 30 numbers, xlsx": (_numbers, 200_000, "xlsx"),
+        "A million rows of ids, free text, times and prices, xlsx": (_texts, 1_000_000, "xlsx"),
+        "100,000 rows of 30 numbers, ods": (_numbers, 100_000, "ods"),
     }
     return measured(options, {name: partial(_measure, *file) for name, file in files.items()})
 
@@ -72,10 +76,12 @@ def _measure(make: Maker, rows: int, format: str, options: Options, row: Row) ->
 
 
 def _resident(service: Service, recursive: bool = True) -> int:
-    total = 0
+    """Between vfork and exec a child shows its parent's very memory, which counts once."""
+    sizes, total = {}, 0
     for process in (service.process, *service.process.children(recursive)):
         with suppress(psutil.Error):
-            total += process.memory_info().rss
+            size = sizes[process.pid] = process.memory_info()
+            total += size.rss if size != sizes.get(process.ppid()) else 0
     return total
 
 
@@ -96,10 +102,15 @@ def _peak(service: Service, step: Callable[[], object]) -> int:
 
 def _written(make: Maker, rows: int, path: Path) -> Path:
     random = np.random.default_rng(0)
+    counts = (min(_ROWS_AT_ONCE, rows - first) for first in range(0, rows, _ROWS_AT_ONCE))
+    tables = (make(random, count) for count in counts)
+    if path.suffix in (".xlsx", ".ods"):
+        write_workbook(path, tables)
+        return path
     writer = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
     with writer(path, make(random, 1).schema) as file:
-        for first in range(0, rows, _ROWS_AT_ONCE):
-            file.write_table(make(random, min(_ROWS_AT_ONCE, rows - first)))
+        for table in tables:
+            file.write_table(table)
     return path
 
 
