@@ -8,7 +8,9 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from typing import Any
 
+from glmserve.glm.kernels.cache import if_free
 from glmserve.glm.kernels.compiler import at_compiling_priority, compile_a_wanted_kernel
 
 # No more parts than this are wanted at once, and each process takes memory.
@@ -18,21 +20,20 @@ _IDLE_SECONDS = 3
 
 
 def start_assistants(count: int) -> None:
-    for _ in range(min(count, _MOST)):
-        at_compiling_priority(threading.Thread(target=_employ, daemon=True).start)
+    """Processes that fit at the same time share them."""
+    for number in range(min(count, _MOST)):
+        at_compiling_priority(threading.Thread(target=_employ, args=[number], daemon=True).start)
 
 
-def _employ() -> None:
-    """Without it the job only waits longer, and meets for itself whatever error there was."""
+def _employ(number: int) -> None:
+    """If it fails, the job only waits longer, and meets for itself whatever error there was."""
     command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    streams: Any = {"stdin": subprocess.PIPE, "stdout": quiet, "stderr": quiet}
     variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    with (
-        suppress(OSError),
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=variables
-        ) as process,
-    ):
-        process.wait()
+    with suppress(OSError), if_free(f"assistant-{number}") as is_vacant:
+        if is_vacant:
+            with subprocess.Popen(command, env=variables, **streams) as process:
+                process.wait()
 
 
 def _assist() -> None:

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -96,6 +96,19 @@ def wanted() -> Iterator[tuple[Path, KernelName, Any]]:
                 yield path, name, signature
 
 
+@contextmanager
+def if_free(name: str) -> Iterator[bool]:
+    """Whether nobody else holds this name. If so, it is held until the block ends."""
+    with ExitStack() as held:
+        try:
+            lock = held.enter_context((_folders()[-1] / f"{name}.lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_free = True
+        except OSError as error:
+            is_free = not isinstance(error, BlockingIOError)
+        yield is_free
+
+
 class KernelCache:
     """Takes the place of a dispatcher's `_cache`. A file holds one signature, for one CPU."""
 
@@ -108,17 +121,8 @@ class KernelCache:
     def cache_path(self) -> str:
         return str(_folders()[-1])
 
-    @contextmanager
-    def if_free(self) -> Iterator[bool]:
-        """Whether no other process is at this kernel. If so, none will be until the block ends."""
-        with ExitStack() as held:
-            try:
-                lock = held.enter_context((_folders()[-1] / f"{self._name}.lock").open("a"))
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                is_free = True
-            except OSError as error:
-                is_free = not isinstance(error, BlockingIOError)
-            yield is_free
+    def if_free(self) -> AbstractContextManager[bool]:
+        return if_free(self._name)
 
     @contextmanager
     def alone(self, meanwhile: Callable[[], bool]) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Proximal Newton along a path, for all folds together: the driver of `kernels.newton`."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,6 @@ from glmserve.glm.kernels.state import (
 from glmserve.glm.objective import Objective
 from glmserve.glm.penalty import ElasticNet
 from glmserve.glm.solvers.base import Options, Solutions
-from glmserve.glm.threads import Threads
 
 # docs/solver.md gives the reason for each of these.
 _SINGLE_ROUNDING = 5e-7
@@ -83,16 +83,17 @@ def path_from(states: Records, w: Floats, triangle: Floats, given: list[Floats])
     )  # fmt: skip
 
 
-def compile_beside(threads: Threads) -> None:
+@cache
+def compile_beside(cores: int) -> None:
     """If the kernel is yet to be compiled, the other cores start on it while the job prepares."""
-    if threads.count == 1 or follow_path.overloads:  # type: ignore[attr-defined]
+    if cores == 1 or follow_path.overloads:  # type: ignore[attr-defined]
         return
     none, cube = np.empty((0, 0)), np.empty((0, 0, 0))
     path = path_from(np.zeros(0, record(FoldState)), none, cube, [none] * 5)
     accuracy = Accuracy(*(kind() for kind in Accuracy.__annotations__.values()))
     arguments = as_matrices(cube), path, accuracy, np.empty(0, np.intp), none, cube
     if compile_soon(follow_path, tuple(map(typeof, arguments))):
-        start_assistants(threads.count - 1)
+        start_assistants(cores - 1)
 
 
 class Newton(ABC):

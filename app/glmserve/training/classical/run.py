@@ -29,7 +29,7 @@ from glmserve.wording import listed
 
 
 def fit_classical(plan: Plan, threads: Threads, on_progress: Callable[[Progress], None]) -> Fit:
-    compile_beside(threads)
+    compile_beside(threads.count)
     spec, trials = plan.spec, Search(plan, threads, on_progress).run()
     trial, place = choose(trials, spec)
     on_progress(Progress(stage="final_fit", progress=search_share(spec)))
