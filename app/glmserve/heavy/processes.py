@@ -33,7 +33,7 @@ Shared = Mapping[str, object]
 """Objects that each process has its own of, and that a message therefore only names."""
 
 # SciPy loads its parts when they are first used. The server's are new only to a replacement.
-_PRELOADED = ("scipy.special", "scipy.fft", "scipy.sparse", "glmserve.server")
+_PRELOADED = ("scipy.special", "scipy.fft", "scipy.sparse", "glmserve.server", "glmserve.web.site")
 _FILE = ""
 _LARGE_MESSAGE, _WORTH_GIVING_BACK = MIB, 64 * MIB
 
