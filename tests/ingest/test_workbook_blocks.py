@@ -265,3 +265,11 @@ def test_a_sheet_is_found_by_its_name_before_its_number(files, cut, save):
     book, were_cut = save({"a": TABLE[:9], "b": TABLE[:19], "1": TABLE}), cut()
     assert [files.read(book, sheet=sheet).facts.rows for sheet in ("1", "2")] == [ROWS, 18]
     assert files.refusal(book, sheet="4").code == "unknown_sheet" and all(were_cut)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "ods", "xlsb"])
+def test_a_merge_goes_on_through_several_blocks(files, cut, kind):
+    rows = [["town", "n"], *(["Oslo" if n == 10 else None, n] for n in range(ROWS))]
+    book, were_cut = SAVERS[kind]({"s": rows}, [(11, 40, 0, 0)]), cut()
+    assert files.read(book).values["town"] == [None] * 10 + ["Oslo"] * 30 + [None] * 20
+    assert were_cut == [True]

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 from zipfile import BadZipFile, ZipFile
 
 from glmserve.ingest.formats.base import CHUNK
+from glmserve.ingest.formats.workbook.cutting.ods import SPANS_ROWS
 from glmserve.ingest.formats.workbook.cutting.package import (
     Package,
     attribute,
@@ -29,7 +30,6 @@ _MOST_ROWS = 100
 _MOST_CELLS = 20_000
 _BUILT_IN_PERCENT = {"9", "10"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]')
-_SPANS_ROWS = re.compile(rb"""number-rows-spanned=["'](?:[2-9]|1[0-9])""")
 _UNREADABLE = (LookupError, ValueError, ParseError, BadZipFile, zlib.error, NotImplementedError)
 
 
@@ -46,7 +46,7 @@ def percent_columns(path: Path, format: WorkbookFormat, sheet: Sheet) -> set[int
 def ods_merges(path: Path, sheet: Sheet) -> Merges:
     with suppress(*_UNREADABLE), ZipFile(path) as archive:
         merges = Merges(sheet.spool)
-        if _spans_rows(archive):
+        if _spans_rows(archive) if sheet.spans_rows is None else sheet.spans_rows:
             merges.add(
                 (number, number + rows - 1, columns.start)
                 for number, row in _ods_rows(archive, sheet.name)
@@ -62,7 +62,7 @@ def _spans_rows(archive: ZipFile) -> bool:
     with archive.open("content.xml") as file:
         text = b""
         while chunk := file.read(CHUNK):
-            if _SPANS_ROWS.search(text := text[-len(_SPANS_ROWS.pattern) :] + chunk):
+            if SPANS_ROWS.search(text := text[-len(SPANS_ROWS.pattern) :] + chunk):
                 return True
     return False
 

@@ -31,6 +31,8 @@ class Sheet:
         """How many empty columns come before its first."""
         self.height = 0
         """How many rows are filled."""
+        self.spans_rows: bool | None = None
+        """Whether an ods sheet merges cells downwards. None if the unpacker didn't look."""
         self._right = 0
         self._runs = Series[_Run](spool)
 

@@ -92,6 +92,8 @@ def _sheets(messages: Iterator[tuple[Any, ...]], file: FileToRead) -> list[Sheet
             sheets[-1].widen(*content)
         elif kind == "rows":
             sheets[-1].add(*content)
+        elif kind == "spans":
+            sheets[-1].spans_rows = sheets[-1].spans_rows or content[0]
         elif kind == "merges":
             sheets[-1].merges.add(*content)
         if sheets and sheets[-1].height:

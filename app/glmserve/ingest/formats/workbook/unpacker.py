@@ -60,12 +60,14 @@ def _in_pieces(path: str, format: str, wanted: str | None, run_bytes: int, room:
 
 
 def _joined(
-    pieces: Iterable[tuple[bytes, int, bool]], name: str, room: int
+    pieces: Iterable[tuple[bytes, int, bool, bool | None]], name: str, room: int
 ) -> Generator[tuple[Any, ...], None, int]:
     """Returns the room that the sheet takes."""
     taken = last = right = 0
     first = left = sys.maxsize
-    for content, above, has_merges in pieces:
+    for content, above, has_merges, spans_rows in pieces:
+        if spans_rows is not None:
+            yield "spans", spans_rows
         sheet = _opened(content).get_sheet_by_name(name, load_merged_cells=has_merges)
         if has_merges:
             yield _merges(sheet)

@@ -23,6 +23,8 @@ class Piece(NamedTuple):
     rows_above: int = 0
     """What to add to the numbers of its rows."""
     has_merges: bool = False
+    spans_rows: bool | None = None
+    """Whether it merges cells downwards, in a format whose merges the library doesn't read."""
 
 
 class Cutting(NamedTuple):

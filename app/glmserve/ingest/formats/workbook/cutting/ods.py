@@ -15,6 +15,7 @@ from glmserve.ingest.formats.workbook.cutting.base import (
 )
 from glmserve.ingest.formats.workbook.cutting.xml_stream import XmlStream, halves, start_tag
 
+SPANS_ROWS = re.compile(rb"""number-rows-spanned=["'](?:[2-9]|1[0-9])""")
 _CONTENT = "content.xml"
 _ROOT = start_tag(b"document-content", b"office:")
 _TABLE, _ROW = start_tag(b"table", b"table:"), start_tag(b"table-row", b"table:")
@@ -57,7 +58,8 @@ class OdsCutter(Cutter):
         opening, above = b"<office:body><office:spreadsheet>" + self._tag + _GROUPS, 0
         for run in self._runs:
             for rows, height in _fitting(run):
-                yield Piece(self._book(opening, rows, _END_TABLE), above)
+                book = self._book(opening, rows, _END_TABLE)
+                yield Piece(book, above, spans_rows=bool(SPANS_ROWS.search(rows)))
                 above += height
 
     def _book(self, *content: bytes) -> bytes:
