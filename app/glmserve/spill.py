@@ -236,7 +236,20 @@ def take(values: Array, index: Ints) -> Array:
     return out  # type: ignore[no-any-return]
 
 
-def narrow(integers: Ints, most: int) -> Ints:
+def permuted(values: Array, index: Ints) -> Array:
+    """`take` in any order. A line at a time is held in memory."""
+    if is_one_block(max(values.shape[-1], len(index))):
+        return values.take(index, axis=-1)  # type: ignore[return-value]
+    out: Any = empty((*values.shape[:-1], len(index)), values.dtype)
+    for line, taken in zip(np.atleast_2d(values), np.atleast_2d(out), strict=True):
+        held = line.copy()
+        for at in blocks(len(index)):
+            taken[at] = held.take(index[at])
+        del held
+    return out  # type: ignore[no-any-return]
+
+
+def narrow(integers: Ints | Bools, most: int) -> Ints:
     """In the least type that holds ± `most`. NumPy's own is quicker where there is room."""
     return integers.astype(integer_type(most), copy=False)
 

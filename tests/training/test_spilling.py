@@ -10,6 +10,7 @@ import pytest
 
 from glmserve import spill
 from glmserve.errors import InvalidInput, Unavailable
+from glmserve.glm.design import Design
 from glmserve.prediction.scorer import Scorer
 from glmserve.store.table_format import open_table, write_table
 from glmserve.table import Column
@@ -22,6 +23,7 @@ LITTLE = 200_000
 LASSO = {"penalty": {"kind": "lasso"}}
 AUTO = {"features": {"expand": "auto"}}
 WEIGHTED = {"weight_column": "weight", "offset_column": "shift"}
+COX, PLAIN = {"event_column": "event"}, {"penalty": {"kind": "none"}}
 
 
 @pytest.fixture
@@ -30,7 +32,9 @@ def small_blocks(monkeypatch):
 
 
 def awkward_table(family, rows=1_500, **more):
-    data, random = simulate(family, rows), np.random.default_rng(1)
+    data, random = simulate("gamma" if family == "cox" else family, rows), np.random.default_rng(1)
+    if family == "cox":
+        data["y"], data["event"] = data["y"].round(2), 1.0 * (random.random(rows) < 0.7)
     data["weight"] = random.integers(0, 4, rows) * 1.0
     data["shift"] = random.uniform(0.1, 0.6, rows)
     data["shop"] = random.integers(0, 150, rows) * 1.0
@@ -84,6 +88,13 @@ def folds_by_row(plan):
         ("binomial", AUTO | WEIGHTED),
         ("gaussian", AUTO | {"split": {"group_column": "shop", "refit": True}}),
         ("multinomial", AUTO),
+        ("cox", COX | LASSO | WEIGHTED),
+        ("cox", COX | LASSO | {"features": {"exclude": ["town", "member", "x1"]}}),
+        ("cox", COX | LASSO | {"cv": {"metric": "concordance"}, "weight_column": "shift"}),
+        ("cox", COX | PLAIN | WEIGHTED),
+        ("cox", COX | PLAIN | {"split": {"group_column": "shop"}}),
+        ("cox", COX | AUTO | WEIGHTED),
+        ("cox", COX | AUTO | {"split": {"time_column": "x0", "refit": True}}),
     ],
 )
 def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tmp_path):
@@ -97,7 +108,8 @@ def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tm
     assert folds_by_row(spilled_plan) == folds_by_row(plan)
     assert spilled.facts.excluded == whole.facts.excluded
     assert spilled.cv.lambdas == pytest.approx(whole.cv.lambdas)
-    assert spilled.cv.mean == pytest.approx(whole.cv.mean, rel=1e-6)
+    # Passes in single precision round otherwise by blocks, and risk sets carry that to every row.
+    assert spilled.cv.mean == pytest.approx(whole.cv.mean, rel=1e-5 if family == "cox" else 1e-6)
     assert spilled.facts.lambda_ == pytest.approx(whole.facts.lambda_)
     assert spilled.facts.convergence.converged
     etas = [Scorer(model.predictor).linear(table, plan.test) for model in (whole, spilled)]
@@ -111,8 +123,13 @@ def test_the_answer_is_that_of_a_job_in_memory(family, options, small_blocks, tm
     assert warnings_of(spilled) == warnings_of(whole)
     assert spilled.fingerprint == whole.fingerprint
     for kind, inference in whole.inference.kinds.items() if whole.inference else ():
-        errors = [term.standard_error for term in spilled.inference.kinds[kind].terms]
-        assert errors == pytest.approx([term.standard_error for term in inference.terms])
+        for name in ("standard_error", "proportionality_p_value"):
+            figures = [getattr(term, name) for term in spilled.inference.kinds[kind].terms]
+            assert figures == pytest.approx([getattr(term, name) for term in inference.terms])
+    if curve := whole.predictor.survival:
+        assert spilled.predictor.survival.times == curve.times
+        hazards = spilled.predictor.survival.cumulative_hazards
+        assert hazards == pytest.approx(curve.cumulative_hazards, rel=1e-5)
     assert not list(tmp_path.iterdir())
 
 
@@ -135,16 +152,19 @@ def test_a_design_many_times_its_table_waits_in_a_file(has_room, monkeypatch, tm
     assert len(files) == 1
 
 
-@pytest.mark.parametrize("options", [LASSO, AUTO])
-def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("binomial", LASSO), ("binomial", AUTO), ("cox", COX | PLAIN), ("cox", COX | AUTO)],
+)
+def test_few_bytes_a_row_are_in_memory_at_once(family, options, monkeypatch, tmp_path):
     monkeypatch.setattr(spill, "BLOCK_ROWS", 4_096)
     monkeypatch.setattr("glmserve.training.additive.search._FOLD_ROWS", 2_000)
     monkeypatch.setattr("glmserve.training.additive.search._FINAL_ROWS", 2_000)
     monkeypatch.setattr("glmserve.features.additive.bases._MOST_DISTINCT", 5_000)
     monkeypatch.setattr("glmserve.features.additive.bases._MOMENT_ROWS", 5_000)
-    spec = spec_of(**options, **WEIGHTED, split={"test_size": 0.2})
-    trained(awkward_table("binomial"), spec)  # Loads the kernels.
-    table = awkward_table("binomial", rows := 400_000, weight=np.arange(rows) % 3 + 1.0)
+    spec = spec_of(**options, **WEIGHTED, family=family, split={"test_size": 0.2})
+    trained(awkward_table(family), spec)  # Loads the kernels.
+    table = awkward_table(family, rows := 400_000, weight=np.arange(rows) % 3 + 1.0)
     table = stored(table, tmp_path)
     tracemalloc.start()
     try:
@@ -155,9 +175,8 @@ def test_few_bytes_a_row_are_in_memory_at_once(options, monkeypatch, tmp_path):
     assert peak < 60 * rows
     assert "scored_on_sample" in warnings_of(model)
     assert model.facts.rows.test == 80_000 > model.evidence.report.rows
-    assert model.facts.metrics.test.roc_auc == pytest.approx(
-        model.facts.metrics.train.roc_auc, 0.03
-    )
+    metrics, name = model.facts.metrics, "concordance" if family == "cox" else "roc_auc"
+    assert getattr(metrics.test, name) == pytest.approx(getattr(metrics.train, name), 0.03)
 
 
 def test_a_date_with_every_margin_that_it_can_have(small_blocks, tmp_path):
@@ -226,14 +245,15 @@ def test_a_full_disk_fails_clearly(monkeypatch, tmp_path):
     assert caught.value.code == "disk_full"
 
 
-def test_only_cox_is_refused_for_the_width_of_its_rows():
+@pytest.mark.parametrize("options", [LASSO, AUTO])
+@pytest.mark.parametrize("roles", [{}, COX | {"family": "cox"}])
+def test_no_job_is_refused_for_the_width_of_its_rows(options, roles):
     data = simulate(rows=50_000, numbers=40, messy=False)
     table = table_of(data | {"y": np.abs(data["y"]), "event": np.arange(50_000) % 2 * 1.0})
-    for options in (LASSO, AUTO):
-        refuse_if_too_large(make_plan(table, spec_of(**options)), 10**7)
-        cox = make_plan(table, spec_of(**options, family="cox", event_column="event"))
-        with pytest.raises(InvalidInput, match="MiB"):
-            refuse_if_too_large(cox, 10**7)
+    plan = make_plan(table, spec_of(**options, **roles))
+    refuse_if_too_large(plan, 10**7)
+    with pytest.raises(InvalidInput, match="MiB"):
+        refuse_if_too_large(plan, 10**6)
 
 
 def test_more_codes_than_a_block_has_rows_are_counted(small_blocks, tmp_path):
@@ -281,3 +301,15 @@ def test_progress_has_room_for_the_work_after_the_fit(options, tmp_path):
     shares = [report.progress for report in reports[stages.index("summary") :]]
     steps = np.diff([*shares, 1])
     assert shares[0] <= 0.85 and steps.min() >= 0 and steps.max() < 0.035
+
+
+def test_a_design_is_put_in_another_order_by_several_passes(small_blocks, tmp_path):
+    random = np.random.default_rng(0)
+    rows, columns = np.nonzero(random.random((900, 30)) < random.random((900, 1)) ** 2)
+    starts, order = np.searchsorted(rows, np.arange(901)), random.permutation(900)
+    indicators, edges = (columns + 2).astype(np.int32), np.array([0, 400, 900])
+    design = Design(random.normal(size=(2, 900)), starts, indicators, 32, edges)
+    assert len(indicators) > 8 * 900
+    with spill.within(LITTLE, tmp_path, is_expected=True):
+        moved = design.in_order(order, np.argsort(order))
+    assert np.array_equal(moved.dense_block(moved.all_rows), design.gathered(order))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from glmserve.additive.newton import Response
 from glmserve.arrays import Floats
-from glmserve.model.risk_sets import RiskSets
+from glmserve.model.risk_sets import RiskSets, product
 
 
 class SurvivalResponse(Response):
@@ -17,8 +17,9 @@ class SurvivalResponse(Response):
         return float(self._sets.at(eta[0]).loss() * self.weights.sum())
 
     def slopes(self, eta: Floats) -> Floats:
-        return self._sets.at(eta).slopes() * self.weights
+        return product(self._sets.at(eta).slopes(), self.weights)
 
     def curvature(self, eta: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         hazards = self._sets.at(eta)
-        return hazards.expected * self.weights, lambda change: hazards.bent(change) * self.weights
+        diagonal = product(hazards.expected, self.weights)
+        return diagonal, lambda change: product(hazards.bent(change), self.weights)

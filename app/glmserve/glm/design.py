@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import scipy
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.glm.kernels import rows as kernels
 
@@ -197,6 +198,28 @@ class Design:
         return scipy.sparse.csr_array(
             (np.ones(len(columns)), columns, starts), shape=(len(rows), self.width)
         )
+
+    def in_order(self, order: Ints, places: Ints) -> "Design":
+        """A copy of one segment, for a job that spills. `places` is the inverse of `order`."""
+        dense, edges = spill.permuted(self.dense, order), np.array([0, self.n_rows])
+        if not (count := len(self.indicators)):
+            return replace(self, dense=dense, edges=edges)
+        starts = spill.empty(self.n_rows + 1, np.int64)
+        starts[0] = 0
+        np.cumsum(spill.permuted(spill.kept(np.diff(self.starts)), order), out=starts[1:])
+        moves = spill.each(np.subtract, spill.permuted(starts, places), self.starts[:-1])
+        indicators, room = spill.empty(count, self.indicators.dtype), 4 * self.n_rows
+        # A file is slow to write in any order but its own, so each pass fills a part in memory.
+        for first in range(0, count, room):
+            part = np.empty(min(room, count - first), indicators.dtype)
+            for rows in spill.blocks(self.n_rows):
+                own = self._starts(rows)
+                to = moves[rows].repeat(np.diff(own)) + np.arange(own[0] - first, own[-1] - first)
+                inside = (to >= 0) & (to < len(part))
+                part[to[inside]] = self.indicators[own[0] : own[-1]][inside]
+            indicators[first : first + room] = part
+            del part
+        return Design(dense, starts, indicators, self.width, edges)
 
     def made_dense(self) -> "Design":
         """For a design with few rows."""

@@ -10,15 +10,21 @@ from typing import Self
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Bools, Floats
 from glmserve.glm.data import TrainingData
 from glmserve.glm.design import Design
-from glmserve.model.risk_sets import Hazards, RiskSets, Timeline
+from glmserve.model.risk_sets import Hazards, RiskSets, Timeline, product
 
 # Numbers in the arrays that are worked on together: they should stay in the cache.
 _AT_ONCE = 2**15
 _SUMS_AT_ONCE = 2**17
 _WORK_A_ROW = 100
+
+
+def shared_work(work: float, rows: int) -> float:
+    """For `Threads`. In a job that spills, models take turns: each holds a few numbers a row."""
+    return work if spill.is_one_block(rows) else 0
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class SurvivalData(TrainingData):
 
     def risk_sets(self, segments: Bools) -> RiskSets:
         if (key := segments.tobytes()) not in self._known:
-            weights = self.row_weights * segments.repeat(self.design.sizes)
+            weights = product(self.row_weights, segments.repeat(self.design.sizes))
             self._known[key] = self.timeline.risk_sets(weights)
         return self._known[key]
 
@@ -41,7 +47,10 @@ class SurvivalData(TrainingData):
 
     def hazards(self, base: Floats | None) -> Hazards:
         """Of one model, on all rows."""
-        return self.all_risk_sets.at(self.eta(base, self.design.all_rows)[0])
+        return self.all_risk_sets.at(self._all_etas(base)[0])
+
+    def _all_etas(self, base: Floats | None) -> Floats:
+        return spill.by_blocks(self.design.n_rows, lambda rows: self.eta(base, rows))
 
     def with_design(self, design: Design) -> Self:
         other = super().with_design(design)
@@ -62,7 +71,9 @@ class SurvivalData(TrainingData):
             sets = each[0] if len(each) == 1 else RiskSets.stack(each)
             eta[first : first + step] = of(sets.at(eta[first : first + step]))
 
-        self.threads.map(of_some, range(0, len(eta), step), _WORK_A_ROW * eta.size)
+        self.threads.map(
+            of_some, range(0, len(eta), step), shared_work(_WORK_A_ROW * eta.size, len(self.y))
+        )
         return eta
 
     def slopes(self, eta: Floats, shares: Floats) -> Floats:
@@ -112,7 +123,7 @@ class SurvivalData(TrainingData):
 
     def gradient(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
         design, (size, work) = self.design, self._plan(base)
-        eta = np.empty((len(base), 1, design.n_rows), design.dense.dtype)
+        eta = spill.empty((len(base), 1, design.n_rows), design.dense.dtype)
 
         def predict(rows: slice) -> Floats:
             eta[..., rows] = self.eta(base, rows)
@@ -134,19 +145,21 @@ class SurvivalData(TrainingData):
 
         def of_model(model: int) -> Floats:
             sets = self.risk_sets(shares[model] > 0)
-            hazards = sets.at(self.eta(base[model], design.all_rows)[0])
-            by_row, centre = hazards.expected * sets.shares, np.zeros((design.width, 1))
-            design.add_products(
-                sets.shares[None].astype(design.dense.dtype), design.all_rows, centre
-            )
+            hazards = sets.at(self._all_etas(base[model])[0])
+            by_row, centre = product(hazards.expected, sets.shares), np.zeros((design.width, 1))
+            for rows in spill.blocks(design.n_rows):
+                design.add_products(
+                    sets.shares[None, rows].astype(design.dense.dtype), rows, centre
+                )
             matrix: Floats = sets.event_share * centre @ centre.T
             for rows in design.blocks(design.rows_for_moments, design.all_rows):
                 matrix += design.moments(rows, by_row[rows])
+            total = sets.weights.sum()
             for means in self._risk_set_means(hazards):
-                matrix -= means @ means.T / sets.weights.sum()
+                matrix -= means @ means.T / total
             return matrix
 
-        work = len(base) * design.n_rows * design.width**2
+        work = shared_work(len(base) * design.n_rows * design.width**2, design.n_rows)
         return np.array(self.threads.map(of_model, range(len(base)), work))[:, None, None]
 
     def _risk_set_means(self, hazards: Hazards) -> Iterator[Floats]:
@@ -155,16 +168,27 @@ class SurvivalData(TrainingData):
         A tie's means all lie between two sums, so two columns stand for them.
         """
         line, gone = self.timeline, hazards.sets.fractions
-        weights = hazards.steps / hazards.at_risk
-        whole = np.sqrt(line.by_tie(weights * np.square(1 - gone)))
-        both = line.by_tie(weights * gone * (1 - gone)) / (whole + 1e-300)
-        others = np.sqrt(np.maximum(line.by_tie(weights * np.square(gone)) - np.square(both), 0))
-        risks, size = hazards.risks * hazards.sets.weights, _SUMS_AT_ONCE // self.design.width + 64
+        weights = spill.each(np.divide, hazards.steps, hazards.at_risk)
+
+        def by_tie(of_gone: Callable[[Floats], Floats]) -> Floats:
+            by_step = spill.each(lambda own, part: own * of_gone(part), weights, gone)
+            return spill.kept(line.by_tie(by_step))
+
+        whole = spill.each(np.sqrt, by_tie(lambda part: np.square(1 - part)))
+        both = spill.each(
+            lambda own, root: own / (root + 1e-300), by_tie(lambda part: part * (1 - part)), whole
+        )
+        others = spill.each(
+            lambda own, less: np.sqrt(np.maximum(own - np.square(less), 0)), by_tie(np.square), both
+        )
+        risks = spill.permuted(product(hazards.risks, hazards.sets.weights), line.order)
+        size = _SUMS_AT_ONCE // self.design.width + 64
         # Sums over the rows before each of a block's places, and before the start of an open tie.
         running, open_start = np.zeros((self.design.width, 1)), np.zeros((self.design.width, 1))
         for first in range(0, line.ends[-1], size):
             rows = line.order[first : first + size]
-            running = np.hstack([running[:, -1:], self.design.gathered(rows) * risks[rows]])
+            own = slice(first, first + len(rows))
+            running = np.hstack([running[:, -1:], self._columns_in_time(own) * risks[own]])
             np.cumsum(running, axis=1, out=running)
             ties = slice(*np.searchsorted(line.ends, [first, first + len(rows)], side="right"))
             means = running[:, line.ends[ties] - first] * whole[ties]
@@ -177,8 +201,17 @@ class SurvivalData(TrainingData):
                     open_start = running[:, [line.starts[ties.stop] - first]]
             yield means
 
+    def _columns_in_time(self, places: slice) -> Floats:
+        if spill.is_one_block(self.design.n_rows):
+            return self.design.gathered(self.timeline.order[places])
+        return self._design_in_time.dense_block(places)
+
+    @cached_property
+    def _design_in_time(self) -> Design:
+        return self.design.in_order(self.timeline.order, self.timeline.places)
+
     def mean_deviance(self, base: Floats, segments: Bools) -> Floats:
-        sets, rows = self.risk_sets(segments), self.design.all_rows
+        sets = self.risk_sets(segments)
         parts = np.array_split(base, min(len(base), 1 + len(base) * len(self.y) // _SUMS_AT_ONCE))
-        deviances = (sets.at(self.eta(some, rows)[:, 0]).deviance() for some in parts)
+        deviances = (sets.at(self._all_etas(some)[:, 0]).deviance() for some in parts)
         return np.concatenate([sets.mean(by_row)[:, 0] for by_row in deviances])

@@ -1,16 +1,40 @@
 """Sandwich variances of a Cox model, and tests of its proportional hazards."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
 
+from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.glm.sandwich import LEAST_KEPT, Units, Variances
 from glmserve.glm.survival import SurvivalData
+from glmserve.model.risk_sets import product
 
 _VALUES_AT_ONCE = 2**19
+
+
+def _by_unit(by_row: Floats, units: Units) -> Floats:
+    if units.clusters is None:
+        return by_row
+    count = int(units.clusters.max()) + 1
+    return spill.kept(np.array([spill.counts(units.clusters, count, own) for own in by_row]))
+
+
+def _copies(units: Units, count: int) -> Floats:
+    return np.broadcast_to(1.0, count) if units.copies is None else units.copies
+
+
+def _inflated_squares(values: Floats, leverage: Floats, units: Units) -> Floats:
+    """By term: the sum over the units, each allowing for how much of itself it has fitted."""
+    copies = _copies(units, count := values.shape[1])
+
+    def of_block(at: slice) -> Floats:
+        kept = np.maximum(copies[at] - leverage[:, at], LEAST_KEPT)
+        return np.asarray((np.square(values[:, at]) / kept).sum(axis=1))
+
+    return spill.summed(count, of_block)
 
 
 class SurvivalSandwich:
@@ -24,33 +48,28 @@ class SurvivalSandwich:
         """For a few terms at a time: the feature along which each one's error is the score."""
         step = max(1, _VALUES_AT_ONCE // self._design.n_rows)
         for first in range(0, len(self._pulls), step):
-            yield self._design.times(self._pulls[first : first + step], self._design.all_rows)
-
-    def _members(self, units: Units) -> "scipy.sparse.csr_array":
-        rows = np.arange(self._design.n_rows)
-        return scipy.sparse.csr_array(
-            (np.ones(len(rows)), (rows, rows if units.clusters is None else units.clusters))
-        )
+            pulls = self._pulls[first : first + step]
+            yield spill.by_blocks(self._design.n_rows, partial(self._design.times, pulls))
 
     def _information(self, values: Floats) -> tuple[Floats, Floats]:
         """By row: its share of each term's information, and of the baseline's."""
-        exposure = self._hazards.expected * self._hazards.sets.weights
+        exposure = product(self._hazards.expected, self._hazards.sets.weights)
         exposure /= exposure.sum()
-        own = np.square(values - (values @ exposure)[:, None]) * exposure
-        return own / own.sum(axis=1, keepdims=True), exposure
+        means = (values @ exposure)[:, None]
+        own = spill.each(lambda x, share: np.square(x - means) * share, values, exposure)
+        own /= own.sum(axis=1, keepdims=True)
+        return own, exposure
 
     def variances(self, units: Units) -> Variances:
         """A unit's leverage is its share of the term's information, and of the baseline's."""
-        hazards, members = self._hazards, self._members(units)
-        weights, copies = hazards.sets.weights, 1.0 if units.copies is None else units.copies
-        variances, freedom = [], []
+        hazards, variances, freedom = self._hazards, [], []
         for values in self._pulled():
-            scores = np.asarray((hazards.score_residuals(values) * weights) @ members)
+            scores = _by_unit(product(hazards.score_residuals(values), hazards.sets.weights), units)
             own, exposure = self._information(values)
-            inflation = 1 / np.maximum(copies - (own + exposure) @ members, LEAST_KEPT)
-            own = np.asarray((own if units.emphasis is None else own * units.emphasis) @ members)
-            variances.append(np.vecdot(np.square(scores), inflation))
-            freedom.append(np.square(own.sum(axis=1)) / np.vecdot(np.square(own), inflation))
+            leverage = _by_unit(spill.each(np.add, own, exposure), units)
+            own = _by_unit(own if units.emphasis is None else product(own, units.emphasis), units)
+            variances.append(_inflated_squares(scores, leverage, units))
+            freedom.append(np.square(own.sum(axis=1)) / _inflated_squares(own, leverage, units))
         found = np.concatenate(freedom)
         found = np.where(found > 0.1, np.maximum(found, 1), 0)
         return Variances(np.concatenate(variances), found, found, np.zeros_like(found))
@@ -61,7 +80,8 @@ class SurvivalSandwich:
         line, weights = self._hazards.sets.timeline, self._hazards.sets.step_weights
         by_tie = line.by_tie(weights)
         ranks = line.by_step(np.cumsum(by_tie) - by_tie / 2)
-        return np.asarray(ranks - np.average(ranks, weights=weights))
+        ranks -= ranks @ weights / weights.sum()
+        return spill.kept(ranks)
 
     def proportionality(self, variances: Floats) -> Floats:
         """By term: the p-value of a trend in its Schoenfeld residuals with the rank of the time.
@@ -69,9 +89,10 @@ class SurvivalSandwich:
         This is Grambsch and Therneau's test, at the model's own `variances` of the estimates.
         """
         hazards = self._hazards
-        ranks = hazards.at_own_event(self._ranks) * hazards.sets.weights
+        ranks = product(hazards.at_own_event(self._ranks), hazards.sets.weights)
         trends = [hazards.schoenfeld_residuals(x) @ ranks for x in self._pulled()]
-        spread = np.average(np.square(self._ranks), weights=hazards.sets.step_weights)
+        weights = hazards.sets.step_weights
+        spread = product(self._ranks, self._ranks) @ weights / weights.sum()
         return np.asarray(
             scipy.special.chdtrc(1, np.concatenate(trends) ** 2 / (variances * spread))
         )
@@ -79,15 +100,19 @@ class SurvivalSandwich:
     def robust_proportionality(self, units: Units, freedom: Floats) -> Floats:
         """The same trend, with a sandwich variance of its own. That of the estimate is no guide:
         what a group's rows share can cancel in the one, and not in the other."""
-        hazards, members, found = self._hazards, self._members(units), []
-        copies = 1.0 if units.copies is None else units.copies
-        for values in self._pulled():
-            # Centred by the information, the trend is uncorrelated with the estimate.
-            spreads = hazards.means(np.square(values)) - np.square(hazards.means(values))
-            spreads = np.maximum(spreads, 0) * hazards.sets.step_weights
-            ranks = self._ranks - (spreads @ self._ranks / spreads.sum(axis=1))[:, None]
-            scores = (hazards.score_residuals(values, ranks) * hazards.sets.weights) @ members
-            trends, shares = scores.sum(axis=1), self._information(values)[0] @ members
-            left = np.square(scores - shares * trends[:, None])
-            found.append(trends / np.sqrt((left / np.maximum(copies - shares, LEAST_KEPT)).sum(1)))
+        found = [self._trend_scores(values, units) for values in self._pulled()]
         return np.asarray(2 * scipy.special.stdtr(freedom, -np.abs(np.concatenate(found))))
+
+    def _trend_scores(self, values: Floats, units: Units) -> Floats:
+        hazards, sets = self._hazards, self._hazards.sets
+        # Centred by the information, the trend is uncorrelated with the estimate.
+        spreads = spill.each(
+            lambda squares, means, weights: np.maximum(squares - np.square(means), 0) * weights,
+            *(hazards.means(product(values, values)), hazards.means(values), sets.step_weights),
+        )
+        centres = (spreads @ self._ranks / spreads.sum(axis=1))[:, None]
+        ranks = spill.each(lambda own: own - centres, self._ranks)
+        scores = _by_unit(product(hazards.score_residuals(values, ranks), sets.weights), units)
+        trends, shares = scores.sum(axis=1), _by_unit(self._information(values)[0], units)
+        left = spill.each(lambda own, share: own - share * trends[:, None], scores, shares)
+        return np.asarray(trends / np.sqrt(_inflated_squares(left, shares, units)))

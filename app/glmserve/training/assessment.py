@@ -119,8 +119,6 @@ def _at(values: Floats | None, rows: Ints) -> Floats | None:
 
 def _scored(plan: Plan, count: int) -> Ints | slice:
     """Scores rank their rows, and so hold them all at once."""
-    if plan.family.has_risk_sets:
-        return slice(None)
     return spill.sample(count, _BYTES_A_ROW + _BYTES_AN_OUTPUT * plan.outputs)
 
 

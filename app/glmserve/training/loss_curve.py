@@ -8,7 +8,7 @@ from glmserve.arrays import Floats, Ints
 from glmserve.metrics.curves import roc_auc
 from glmserve.metrics.survival import Concordance
 from glmserve.model.families import Family
-from glmserve.model.risk_sets import RiskSets
+from glmserve.model.risk_sets import RiskSets, product
 from glmserve.schemas.fit import Candidate, CvCurve, Stability
 from glmserve.schemas.spec import CrossValidation, CvMetric
 
@@ -44,7 +44,7 @@ def pooled_scores(sets: RiskSets, eta: Floats, sizes: Ints) -> Floats:
     A fold's own risk sets may be tiny, so each row is compared with those of all folds. The
     deviance under equal hazards is shared evenly, since it says nothing of a fold's model.
     """
-    starts, excess = np.cumsum(sizes) - sizes, sets.excess_deviance(eta) * sets.weights
+    starts, excess = np.cumsum(sizes) - sizes, product(sets.excess_deviance(eta), sets.weights)
     means = np.add.reduceat(excess, starts, axis=-1) / np.add.reduceat(sets.weights, starts)
     return np.asarray(means + sets.mean(sets.null_deviance))
 

@@ -14,6 +14,8 @@ from glmserve.training.plan.target import MAX_CLASSES
 
 # In memory a job takes up to about so many bytes: a row, a row of an output, a cell, and a date.
 _A_ROW, _AN_OUTPUT, _A_CELL, _A_DATE = 200, 100, 24, 150
+# And so many more a row for the risk sets of all folds.
+_RISK_SETS = 300
 # What a job that spills still holds at once, in bytes a row: to shuffle, or to sort a column.
 _A_SPILLED_ROW = 24
 # The rest is for the process itself, and for what doesn't grow with the rows.
@@ -29,15 +31,13 @@ def within_memory(
     outputs = outputs if outputs > 2 else 10 if spec.family == "multinomial" else 1
     by_row = sum(_A_DATE if column.type == "date" else _A_CELL for column in table)
     needed = table.n_rows * (by_row + _A_ROW + _AN_OUTPUT * outputs)
-    # Cox's risk sets hold every row.
-    is_expected = needed > _SHARE_FOR_ROWS * limit_bytes and spec.family != "cox"
-    return spill.within(limit_bytes, folder, is_expected)
+    needed += table.n_rows * _RISK_SETS * (spec.family == "cox")
+    return spill.within(limit_bytes, folder, needed > _SHARE_FOR_ROWS * limit_bytes)
 
 
 def _row_bytes(plan: Plan, in_memory: float) -> float:
     """Of the arrays by row, given what a row takes if they are all in memory."""
-    spills = not plan.family.has_risk_sets
-    return len(plan.train) * (min(in_memory, _A_SPILLED_ROW) if spills else in_memory)
+    return len(plan.train) * min(in_memory, _A_SPILLED_ROW)
 
 
 def _additive_bytes(plan: Plan) -> tuple[int, float]:

@@ -4,6 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from glmserve import spill
 from glmserve.arrays import Floats, Ints
 from glmserve.model.domain import Domain
 from glmserve.model.families.base import Family
@@ -21,7 +22,7 @@ class Cox(Family):
     has_risk_sets, suits_descent = True, False
 
     def essential_rows(self, y: Floats) -> Ints:
-        return np.where(events_of(y), 0, -1)
+        return np.asarray(spill.narrow(events_of(y), 1) - 1)
 
     def scored_deviance(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         return RiskSets.of(y, weights).at(eta[..., 0, :]).deviance()

@@ -70,7 +70,9 @@ class SortedRows(TrainingRows):
     def held_out_risk_sets(self) -> RiskSets:
         """Of the rows that the folds validate on, fold by fold."""
         rows = np.concatenate([np.arange(*self.edges[s : s + 2]) for s in self.validates_on])
-        return RiskSets.of(self.target[rows], self.score_weights[rows])
+        y, weights = (spill.take(own, rows) for own in (self.target, self.score_weights))
+        del rows
+        return RiskSets.of(y, weights)
 
     def in_plan_order(self, by_row: Floats) -> Floats:
         ordered = spill.empty(by_row.shape, by_row.dtype)

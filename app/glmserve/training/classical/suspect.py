@@ -59,7 +59,7 @@ def _losses_and_slopes(data: TrainingData, eta: Floats) -> tuple[Floats, Floats]
 def _null_losses(data: TrainingData, row: int) -> tuple[float, float]:
     """One row's, and the mean."""
     if isinstance(data, SurvivalData):
-        losses = survival_losses(data.all_risk_sets, data.eta(None, data.design.all_rows)[0])
+        losses = survival_losses(data.all_risk_sets, data.hazards(None).eta)
         return float(losses[row]), data.all_risk_sets.mean(losses).item()
     own = data.family.deviance(data.y[[row]], data.eta(None, slice(row, row + 1)))
     return float(own[0]), data.null_deviance

@@ -6,6 +6,7 @@ from glmserve import spill
 from glmserve.arrays import Floats
 from glmserve.glm.objective import Objective
 from glmserve.glm.solvers.base import Solutions
+from glmserve.glm.survival import shared_work
 from glmserve.model.transforms import TRANSFORMS
 from glmserve.schemas.spec import Spec, TargetTransform
 from glmserve.training.classical.prepare import SortedRows
@@ -66,10 +67,11 @@ def _pooled_scores(sorted_rows: SortedRows, objective: Objective, weights: Float
 
     def scores(first: int) -> Floats:
         some = base[:, first : first + at_once]
-        eta = [objective.eta(own, rows)[:, 0] for own, rows in zip(some, held_out, strict=False)]
-        return pooled_scores(sets, np.hstack(eta), sizes).T
+        parts = (objective.eta(own, rows)[:, 0] for own, rows in zip(some, held_out, strict=False))
+        return pooled_scores(sets, spill.kept(np.hstack(list(parts))), sizes).T
 
-    firsts, work = range(0, base.shape[1], at_once), base[0].size * sizes.sum()
+    firsts = range(0, base.shape[1], at_once)
+    work = shared_work(base[0].size * sizes.sum(), objective.n_rows)
     return np.hstack(objective.threads.map(scores, firsts, work))
 
 

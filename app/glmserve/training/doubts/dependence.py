@@ -44,8 +44,8 @@ class Dependence:
         plan = self.plan
         if not plan.family.has_risk_sets:
             return plan.y
-        y, sets = np.zeros(len(plan.y)), RiskSets.of(plan.y[plan.train], None)
-        y[plan.train] = -sets.at(np.zeros(len(plan.train))).slopes()
+        y, sets = spill.full(len(plan.y), 0), RiskSets.of(spill.take(plan.y, plan.train), None)
+        y[plan.train] = -sets.at(np.broadcast_to(0.0, len(plan.train))).slopes()
         return y
 
     @cached_property

@@ -23,18 +23,19 @@ def survival_losses(sets: RiskSets, eta: Floats) -> Floats:
 
     These start from 2 an event. A model's share of that is then about 1 − R², as usual.
     """
-    return sets.excess_deviance(eta) + 2 * sets.timeline.events
+    excess = sets.excess_deviance(eta)
+    return spill.each(lambda own, ended: own + 2 * ended, excess, sets.timeline.events)
 
 
 def row_losses(plan: Plan, predictor: Predictor, rows: Ints, eta: Floats) -> Floats:
     """Weighted deviances, in the target's own units. NaN where eta is."""
     if plan.family.has_risk_sets:
-        known, losses = ~np.isnan(eta[0]), np.full(len(rows), np.nan)
+        known, losses = ~np.isnan(eta[0]), spill.full(len(rows), np.nan)
         if known.any():
-            weights = None if plan.weights is None else plan.weights[rows[known]]
-            losses[known] = survival_losses(
-                RiskSets.of(plan.y[rows[known]], weights), eta[0, known]
-            )
+            scored = spill.kept(rows[known])
+            weights = None if plan.weights is None else spill.take(plan.weights, scored)
+            sets = RiskSets.of(spill.take(plan.y, scored), weights)
+            losses[known] = survival_losses(sets, spill.kept(eta[0][known]))
     else:
         losses = spill.each(
             lambda some, own: Sample(predictor, plan.y[some], own, None).deviance(), rows, eta
@@ -46,7 +47,7 @@ def null_loss(plan: Plan, rows: Ints) -> float:
     """The mean of `row_losses` under the intercept-only model of these rows."""
     y = spill.take(plan.y, rows)
     weights = None if plan.weights is None else spill.take(plan.weights, rows)
-    offset = np.zeros(len(rows)) if plan.offset is None else spill.take(plan.offset, rows)
+    offset = spill.full(len(rows), 0) if plan.offset is None else spill.take(plan.offset, rows)
     if plan.family.has_risk_sets:
         losses = survival_losses(RiskSets.of(y, weights), offset)
     else:

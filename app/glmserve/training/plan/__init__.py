@@ -139,7 +139,7 @@ def make_plan(table: Table, spec: Spec) -> Plan:
     y, strata = target.values, classes.codes[rows] if classes else None
     if family.has_risk_sets:
         events, value = find_events(roles.get("event_column"), rows, spec)
-        y, strata = follow_up(y, events), events[rows].astype(np.intp)
+        y, strata = follow_up(y, events), spill.narrow(events[rows], 1)
         spec = spec.model_copy(update={"event_value": value})
         warnings += censoring_warnings(roles["event_column"], rows, value)
 
@@ -147,7 +147,7 @@ def make_plan(table: Table, spec: Spec) -> Plan:
     warnings += _between_the_sides(len(rows) - len(train) - len(test), spec)
     _check_target_varies(target, in_order := _for_reading(train))
     if family.has_risk_sets:
-        check_events(events_of(y[train]), spec.event_column)
+        check_events(events_of(y)[train], spec.event_column)
     unusable = find_unusable(_to_screen(table, spec, reasons), in_order, target, spec.is_additive)
     by_exposure = exposure_weights(family, roles.get("exposure_column"), rows)
     if by_exposure is not None:
@@ -203,7 +203,7 @@ class _RowsInUse:
         else:
             essential = family.essential_rows((y.copy() if spill.is_on() else y)[train])
         if family.has_risk_sets:
-            strata = events_of(y[train]).astype(np.intp)
+            strata = spill.narrow(events_of(y)[train], 1)
         folds, fold_warnings = make_folds(table, train, spec, strata, essential, tested)
         folds = [_reordered(repeat, train, in_order) for repeat in folds]
 
