@@ -14,6 +14,7 @@ import os
 import resource
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -52,6 +53,7 @@ class _Job:
         self._files = weakref.WeakSet[mmap.mmap]()
         self._lock, self.is_done = threading.Lock(), threading.Event()
         self.resident = math.inf
+        self.looked_at = 0.0
 
     def start_spilling(self) -> None:
         self.spills = True
@@ -102,6 +104,7 @@ class _Job:
 
     def trim(self) -> None:
         """Pages that have been read go back to the system's cache. No data is lost by that."""
+        self.looked_at = time.monotonic()
         if self._mapped() <= self._least_mapped + self.resident:
             return
         with self._lock:
@@ -130,6 +133,12 @@ def within(memory: int, folder: Path, is_expected: bool) -> Iterator[None]:
 
 def is_on() -> bool:
     return (job := _job.get()) is not None and job.spills
+
+
+def keep_up() -> None:
+    """Before a block of a wide file is read. On a busy machine, the watch may fall behind."""
+    if (job := _job.get()) and job.spills and time.monotonic() > job.looked_at + _LOOK_SECONDS / 2:
+        job.trim()
 
 
 def _on_disk(shape: Shape, dtype: DTypeLike, small: float) -> NDArray[Any] | None:

@@ -105,6 +105,7 @@ class Design:
 
     def times(self, weights: Floats, rows: slice) -> Floats:
         """weights @ Zᵀ, as (len(weights), rows)."""
+        spill.keep_up()
         of_dense = weights[:, : len(self.dense)].astype(self.dense.dtype, copy=False)
         if (stack := self._stacked(rows, len(weights))) is None:
             product: Floats = of_dense @ self.dense[:, rows]
@@ -118,6 +119,7 @@ class Design:
 
     def add_products(self, values: Floats, rows: slice, out: Floats) -> None:
         """out += (values @ Z)ᵀ, which is (width, len(values))."""
+        spill.keep_up()
         if (stack := self._stacked(rows, len(values))) is None:
             out[: len(self.dense)] += self.dense[:, rows] @ values.T
         else:
