@@ -18,6 +18,7 @@ from glmserve.table import GAP_CODE, Column, Table
 _LEVELS = 20
 # As many columns as this many cells allow, between these limits.
 _CELLS, _FEWEST_COLUMNS, _MOST_COLUMNS = 2_000_000, 10, 200
+_SHORT = 8_192
 
 
 @np.errstate(all="ignore")
@@ -79,7 +80,8 @@ def _bands(codes: Ints, labels: list[str], amounts: Floats) -> list[Band]:
 
 def _cut(column: Column, rows: Ints, exposure: Floats) -> tuple[Ints, list[str]]:
     """Each row's band, and the bands' labels."""
-    values = column.gather(rows)
+    # Mapping a short column of a file would bring megabytes of its neighbours along.
+    values = column.read(rows) if len(column) <= _SHORT else column.gather(rows)
     column.release()
     if column.is_coded:
         shares = np.bincount(values - GAP_CODE, exposure, len(column.levels) + 1)[1:]
