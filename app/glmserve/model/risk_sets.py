@@ -185,9 +185,11 @@ class RiskSets:
             whole: Floats = running.take(line.last_places[0][at], axis=-1)
             if line.has_ties:
                 last = line.last_places[1][at]
-                whole += self.fractions[..., at] * (
-                    running.take(last, axis=-1) * (last >= 0) - whole
-                )
+                others = running.take(last, axis=-1)
+                others[..., : last.searchsorted(0)] = 0
+                others -= whole
+                others *= self.fractions[..., at]
+                whole += others
             return whole
 
         return spill.by_blocks(len(line.step_rows), of_steps)
