@@ -65,6 +65,8 @@ def test_what_surrounds_the_table_is_left_out(files, save):
         *("title_rows", "units_row", "empty_rows", "repeated_header", "totals_row", "footnotes")
     }
     assert "Rows 2 to 3" in read.warnings["title_rows"].detail
+    one_title = files.read(save({"s": [["Flats sold"], *TABLE]})).warnings["title_rows"]
+    assert "Row 1 was left out as a title." in one_title.detail
     again = {"header_row": 5, "units_row": True, "totals_row": True, "label_rows": 0}
     assert files.read(save({"s": rows}), **again).values == VALUES
     assert "row of 's' is empty" in files.refusal(save({"s": rows}), header_row=4).detail

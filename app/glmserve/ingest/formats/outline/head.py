@@ -55,10 +55,11 @@ class Head:
         """`line` is what the format calls a row."""
         details, lines = {}, f"{line.capitalize()}s"
         if self.titles:
-            details["title_rows"] = (
-                f"{lines} {self.titles[0]} to {self.titles[-1]} were left out as titles. "
-                f"Set header_row to choose the {line} of names."
-            )
+            first, last = self.titles[0], self.titles[-1]
+            what = f"{lines} {first} to {last} were left out as titles"
+            if first == last:
+                what = f"{line.capitalize()} {first} was left out as a title"
+            details["title_rows"] = f"{what}. Set header_row to choose the {line} of names."
         if not self.names and options.header_row is None:
             details["no_header"] = (
                 "The first row looks like data, so the columns are named column_1, column_2 and "
