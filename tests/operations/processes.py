@@ -36,8 +36,9 @@ def eventually(condition, what):
 
 
 def is_gone(process):
+    """Its sockets stay open until the last of its threads has ended."""
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
 
