@@ -221,7 +221,12 @@ def as_arrow(table: Table) -> pa.Table:
 
 
 def training_processes(server: psutil.Process) -> list[psutil.Process]:
-    return [child for child in server.children() if "glmserve.worker.child" in child.cmdline()]
+    found = []
+    for child in server.children():
+        with suppress(psutil.NoSuchProcess):  # A cancel may just have killed it.
+            if "glmserve.worker.child" in child.cmdline():
+                found.append(child)
+    return found
 
 
 def _wait_until_warm(server: psutil.Process, slots: int) -> None:
